@@ -1,0 +1,1 @@
+"""Quality, diversity, audits, uplift and reports."""

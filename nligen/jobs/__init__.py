@@ -1,0 +1,1 @@
+"""Sharded, resumable jobs and the executors that run them."""

@@ -1,0 +1,1 @@
+"""Cheap checks, NLI judges and mutual implication."""

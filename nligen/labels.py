@@ -1,0 +1,8 @@
+"""The three labels. A label says what the premise does to the hypothesis."""
+
+ENTAILMENT = "entailment"
+NEUTRAL = "neutral"
+CONTRADICTION = "contradiction"
+
+# The order of class indices and of probability triples everywhere in nligen.
+LABELS = (ENTAILMENT, NEUTRAL, CONTRADICTION)

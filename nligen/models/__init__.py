@@ -1,0 +1,1 @@
+"""The CAAE: its parts, its two backbones, decoding and the model folder."""

@@ -1,0 +1,1 @@
+"""Recipes, training pairs, losses, the two-phase loop and checkpoints."""
