@@ -1,0 +1,101 @@
+"""Running a transformers model on texts or pairs of texts: loading, tokenising and batching."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from ..devices import batches_by_length, run_halving
+from ..errors import InputError
+from ..hub import quiet_libraries
+from .shortcuts import skip_unused_work
+
+Result = TypeVar("Result")
+Inputs = dict[str, Tensor]  # input_ids, attention_mask and perhaps token_type_ids, each (batch, tokens)
+
+# Padded tokens in a batch. On a CPU small batches are as fast a token, pad less and stay in its cache.
+_BATCH_TOKENS = {"cpu": 1024, "mps": 4096, "cuda": 32768}
+_DEFAULT_WINDOW = 512
+_MAX_CHARACTERS_A_TOKEN = 64  # longer texts are too long without tokenising them
+
+
+class Encoder:
+    """A checkpoint's tokenizer and model. With `head`, the model is its trained sequence classifier."""
+
+    def __init__(self, folder: Path, name: str, device: torch.device, *, head: bool = True) -> None:
+        self.device = device
+        self.tokenizer, self.model = _load(folder, name, head)
+        self.model.to(device).eval()
+        if head:
+            skip_unused_work(self.model)
+        self.window = _window(self.tokenizer, self.model)
+        self.batch_tokens = _BATCH_TOKENS[device.type]
+        # SentencePiece vocabularies hold "[SEP]" as a piece, which `split_special_tokens` does not reach.
+        marks = [mark for mark in self.tokenizer.all_special_tokens if mark in self.tokenizer.tokenize(mark)]
+        self._marks = re.compile("|".join(map(re.escape, marks))) if marks else None
+
+    def run(self, rows: Sequence[Sequence[str]], read: Callable[[Inputs], list[Result]]) -> list[Result | None]:
+        """Call `read` on length-sorted batches of rows, each one text or two. None where a row is too long."""
+        encoded = self._encode(rows)
+        fitting = [index for index, row in encoded.items() if len(row["input_ids"]) <= self.window]
+        lengths = [len(encoded[index]["input_ids"]) for index in fitting]
+
+        def run_batch(indices: Sequence[int]) -> list[Result]:
+            with torch.inference_mode():
+                return read(self._pad([encoded[index] for index in indices]))
+
+        results: dict[int, Result] = {}
+        for batch in batches_by_length(lengths, self.batch_tokens):
+            indices = [fitting[place] for place in batch]
+            results.update(zip(indices, run_halving(run_batch, indices), strict=True))
+        return [results.get(index) for index in range(len(rows))]
+
+    def _encode(self, rows: Sequence[Sequence[str]]) -> dict[int, dict[str, list[int]]]:
+        limit = self.window * _MAX_CHARACTERS_A_TOKEN
+        indices = [index for index, row in enumerate(rows) if sum(map(len, row)) <= limit]
+        if not indices:
+            return {}
+        columns = [[self._as_text(rows[index][side]) for index in indices] for side in range(len(rows[0]))]
+        fields = self.tokenizer(*columns, truncation=False, padding=False, return_attention_mask=True, verbose=False)
+        return {index: {key: fields[key][place] for key in fields} for place, index in enumerate(indices)}
+
+    def _as_text(self, text: str) -> str:
+        return self._marks.sub(lambda mark: f"{mark[0][0]} {mark[0][1:]}", text) if self._marks else text
+
+    def _pad(self, rows: list[dict[str, list[int]]]) -> Inputs:
+        padded = self.tokenizer.pad(rows, verbose=False)
+        return {key: torch.tensor(values, device=self.device) for key, values in padded.items()}
+
+
+def _load(folder: Path, name: str, head: bool) -> tuple[Any, Any]:
+    options: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+    with quiet_libraries():
+        from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+
+        loader = AutoModelForSequenceClassification if head else AutoModel
+        try:
+            tokenizer = AutoTokenizer.from_pretrained(folder, split_special_tokens=True, **options)
+            # Some configs ask for fp16, which is slow and inexact on a CPU.
+            model, report = loader.from_pretrained(folder, dtype=torch.float32, output_loading_info=True, **options)
+        except Exception as error:  # damaged files surface as a dozen types, some of them from Rust
+            cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+            raise InputError(f"{name} could not be loaded ({cause}). Fetch or save it again.") from error
+    missing = sorted(key for key in report["missing_keys"] if head or not key.startswith("pooler."))
+    if missing:
+        raise InputError(f"{name} has no trained weights for {missing[0]}. Give a checkpoint fine-tuned for this task.")
+    if tokenizer.pad_token is None:
+        raise InputError(f"The tokenizer of {name} has no padding token. Set `pad_token` in its tokenizer_config.json.")
+    return tokenizer, model
+
+
+def _window(tokenizer: Any, model: Any) -> int:
+    """The longest input in tokens. A tokenizer with no config reports 1e30."""
+    positions: int | None = getattr(model.config, "max_position_embeddings", None)
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    if positions and getattr(table, "padding_idx", None) is not None:
+        positions -= model.config.pad_token_id + 1  # RoBERTa counts positions from after its padding index
+    known = [size for size in (positions, tokenizer.model_max_length) if size and 0 < size < 1e9]
+    return int(min(known, default=_DEFAULT_WINDOW))
