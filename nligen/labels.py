@@ -6,3 +6,6 @@ CONTRADICTION = "contradiction"
 
 # The order of class indices and of probability triples everywhere in nligen.
 LABELS = (ENTAILMENT, NEUTRAL, CONTRADICTION)
+
+# What two-way corpora call neutral and contradiction together. It is never read as either of them.
+NOT_ENTAILMENT = "not_entailment"
