@@ -121,12 +121,12 @@ def _lacking_part(folder: Path) -> str | None:
 
 
 def _download(name: str, revision: str | None) -> Path:
-    from huggingface_hub import model_info, snapshot_download
+    from huggingface_hub import HfApi, snapshot_download
     from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError, RevisionNotFoundError
 
     try:
         with quiet_libraries():
-            listing = model_info(name, revision=revision, timeout=_LISTING_TIMEOUT_SECONDS)
+            listing = HfApi().model_info(name, revision=revision, timeout=_LISTING_TIMEOUT_SECONDS)
             names = {file.rfilename for file in listing.siblings or ()}
             if lacking := _lacking_among(names):
                 raise InputError(f"{name} has no {lacking} on the hub. Give a transformers checkpoint.")

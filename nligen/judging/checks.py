@@ -101,5 +101,5 @@ def _tokens(text: str) -> list[str]:
 
 
 def _is_meaningful(character: str) -> bool:
-    """Letters, their combining marks, digits and symbols (+, <, $, °), and a few marks that Unicode calls punctuation."""
-    return unicodedata.category(character)[0] in "LMNS" or character in _MEANINGFUL_PUNCTUATION
+    """Letters, their combining marks, digits and symbols (+, <, $, °). A backtick is only a kind of quote."""
+    return (unicodedata.category(character)[0] in "LMNS" and character != "`") or character in _MEANINGFUL_PUNCTUATION

@@ -11,12 +11,11 @@ from ..errors import InputError, NligenError
 from ..labels import CONTRADICTION, ENTAILMENT, LABELS, NEUTRAL
 from .catalog import DEFAULT_JUDGE, JUDGES, MEASURING_JUDGE, judge_identity, locate_judge
 from .encoder import Encoder, Inputs
+from .mutual import Scores
 
 __all__ = ["DEFAULT_JUDGE", "JUDGES", "MEASURING_JUDGE", "PROBE", "Judge", "Scores", "judge_identity"]
 
 logger = logging.getLogger(__name__)
-
-Scores = tuple[float, float, float]  # probabilities in the order of LABELS
 
 # (premise, hypothesis, label). A judge may miss one; a wrong label order misses at least four.
 PROBE = (
