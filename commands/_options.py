@@ -1,10 +1,17 @@
 """Options that several commands share, so that each is spelled and explained once."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 Source = Annotated[str, Argument(metavar="SRC", help="A file, a dataset folder, - or hf:NAME:SPLIT.")]
+OutputFile = Annotated[
+    Path | None,
+    Option(
+        "-o", "--output", metavar="FILE", help="Its suffix sets the format. Default: JSON Lines on standard output."
+    ),
+]
 
 # Reading the input
 Column = Annotated[str | None, Option("--column", help="The column that holds the hypotheses.")]
@@ -39,7 +46,6 @@ JudgeLabels = Annotated[
 ]
 MinProb = Annotated[float | None, Option("--min-prob", help="The least probability of a row's label. Default: 0.8.")]
 MaxProb = Annotated[float | None, Option("--max-prob", help="The greatest; below 1 it drops the easiest rows.")]
-Mutual = Annotated[bool, Option("--mutual", help="Entailments must hold in both directions.")]
 Allow = Annotated[
     list[str] | None, Option("--allow", metavar="REASON", help="Turn one cheap check off; may be repeated.")
 ]

@@ -1,0 +1,53 @@
+"""`nligen filter`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import nligen
+
+from . import _options as opt
+from ._summary import file_or_stdout, keywords, say_counts
+from ._terminal import print_json, say, show_progress
+
+
+def filter(
+    source: opt.Source,
+    output: opt.OutputFile = None,
+    judge: opt.Judge = None,
+    judge_labels: opt.JudgeLabels = None,
+    min_prob: opt.MinProb = None,
+    max_prob: opt.MaxProb = None,
+    mutual: Annotated[bool, Option("--mutual", help="Keep only pairs that entail both ways; needs no labels.")] = False,
+    allow: opt.Allow = None,
+    rejects: Annotated[Path | None, Option("--rejects", help="A file for the rejected rows and their reasons.")] = None,
+    exclude: opt.Exclude = None,
+    column: opt.Column = None,
+    premise_column: opt.PremiseColumn = None,
+    label_column: opt.LabelColumn = None,
+    label_map: opt.LabelMap = None,
+    encoding: opt.Encoding = None,
+    shard_size: opt.ShardSize = None,
+    device: opt.Device = "auto",
+    threads: opt.Threads = None,
+    executor: opt.Executor = "local",
+    address: opt.Address = None,
+    workers: opt.Workers = None,
+    overwrite: opt.Overwrite = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Keep the pairs whose label a judge agrees with."""
+    options = keywords(locals())
+    with show_progress() as on_progress:
+        summary = nligen.filter(source, file_or_stdout(output, as_json), **options, on_progress=on_progress)
+    kept = summary.counts["written"]["kept"]
+    if as_json:
+        print_json(summary)
+    else:
+        say_counts(summary)
+        say(f"Wrote {kept:,} rows to {summary.output or 'standard output'}.")
+    if not kept:
+        raise nligen.NligenError(
+            "No row was kept. See why with --rejects FILE, then try --allow or a lower --min-prob."
+        )
