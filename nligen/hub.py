@@ -148,7 +148,8 @@ def _download(name: str, revision: str | None) -> Path:
         ) from error
     except Exception as error:  # the client's network errors share no base class across its versions
         command = f"hf download {name}" + (f" --revision {revision}" if revision else "")
-        cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"HTTP {status}" if status else getattr(error, "strerror", None) or type(error).__name__
         raise NligenError(
             f"{name} is not cached and could not be downloaded ({cause}). Run `{command}` where the hub is in reach."
         ) from error

@@ -11,7 +11,7 @@ _FIRST_TOKEN_HEADS = ("bert", "roberta", "xlm-roberta", "electra", "deberta-v2")
 def skip_unused_work(model: Any) -> None:
     """Hook the shortcuts that fit into a sequence classifier. Other architectures stay as they are."""
     kind = model.config.model_type
-    if kind not in _FIRST_TOKEN_HEADS or getattr(model.config, "chunk_size_feed_forward", 0):
+    if kind not in _FIRST_TOKEN_HEADS or model.config.chunk_size_feed_forward:
         return
     layers = model.base_model.encoder.layer
     if len(layers) > 1:  # DeBERTa may run a convolution over all tokens after its first layer
