@@ -9,14 +9,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..labels import LABELS
+from ..rows import REVERSE_SCORES, SCORES
 
-# nligen's own numeric columns get their types back when they are read from text.
+UNWRITABLE = re.compile("[\ud800-\udfff]")  # a byte that could not be decoded, or half of a JSON escape
+
+# nligen's own columns get their types back when they are read from text.
 _OWN_TYPES = {
+    "finished": "bool",
     **dict.fromkeys(("source_row", "seed", "sample"), "int"),
-    **{f"{prefix}p_{label}": "float" for prefix in ("", "reverse_") for label in LABELS},
+    **dict.fromkeys((*SCORES, *REVERSE_SCORES), "float"),
 }
 _SPELLINGS = {
+    "bool": re.compile("true|false", re.IGNORECASE),
     "int": re.compile(r"0|-?[1-9][0-9]{0,18}"),  # not 007, which is somebody's code
     "float": re.compile(r"[0-9]+([.,][0-9]+)?([eE]-?[0-9]{1,2}|[eE]-[0-9]{3})?"),
 }
@@ -123,6 +127,8 @@ def _convert(value: Any, shape: Any) -> Any:
         return {key: _convert(value[key], field) for key, field in shape.items()}
     if shape == "float":
         return float(value.replace(",", ".") if isinstance(value, str) else value)
+    if shape == "bool":
+        return str(value).lower() == "true"
     if shape == "int":
         return int(value)
     return cell_text(value) if shape == _MIXED else value

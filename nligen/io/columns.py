@@ -91,6 +91,8 @@ def find_columns(
                 f"In {source}, {problem} the {role}. Give {flags[role]} the name or number of one of: {listing}."
             )
 
+    if {*flags, "origin"} <= set(names):  # nligen's own rows, beside which a user's gold_label may have travelled
+        found |= {role: role for role in flags if role not in found and role not in found.values()}
     look_for("hypothesis", _HYPOTHESIS, required=True)
     look_for("label", _LABEL, required=labels)
     if pairs or "label" in found:

@@ -26,7 +26,10 @@ _NUMBER = re.compile(r"[-+]?[\d.,]+")
 def take_sample(grid: Iterable[GridRow]) -> Sample:
     """The first rows that are not blank, as short texts."""
     rows = ((number, cells) for number, cells in grid if not isinstance(cells, str) and not _is_blank(cells))
-    return [(number, [key_text(cell)[:500] for cell in cells]) for number, cells in itertools.islice(rows, SAMPLE_ROWS)]
+    return [
+        (number, [key_text(cell)[:500] if cell is not None else "" for cell in cells])
+        for number, cells in itertools.islice(rows, SAMPLE_ROWS)
+    ]
 
 
 def named_header(sample: Sample, options: ReadOptions) -> int | None:
@@ -48,15 +51,17 @@ def named_header(sample: Sample, options: ReadOptions) -> int | None:
 def grid_table(name: str, description: str, grid: Callable[[], Iterator[GridRow]], options: ReadOptions) -> RawTable:
     sample = take_sample(grid())
     index = named_header(sample, options)
-    if index is None and (index := _unnamed_header(sample)) is not None and _filled(sample[index][1]) == 1:
-        logger.warning("%s: %r is read as the header, not as a sentence.", name, max(sample[index][1]))
+    if index is None and (index := _unnamed_header(sample)) is not None:
+        line, guess = sample[index]
+        if options.column or _filled(guess) == 1:  # otherwise an error follows, which lists these names
+            logger.warning("%s: line %d (%r) is read as the header.", name, line, ", ".join(filter(None, guess))[:80])
+    header: list[str]
     if index is None:
         header_line, header = 0, []
         width = max((_width(cells) for _, cells in grid() if not isinstance(cells, str)), default=0)
     else:
         header_line, header = sample[index]
         width = len(header)
-    check_column_count(name, width)
     titles = [*header, *[""] * (width - len(header))]
     # Spreadsheets pad a table with columns that have neither a name nor a value.
     unused = {place for place, title in enumerate(titles) if not title}
@@ -66,6 +71,7 @@ def grid_table(name: str, description: str, grid: Callable[[], Iterator[GridRow]
         if number > header_line and not isinstance(cells, str):
             unused -= {place for place in unused if place < len(cells) and not _is_blank([cells[place]])}
     names = {place: title for place, title in enumerate(_unique(titles)) if place not in unused}
+    check_column_count(name, len(names))
     label_is_last = bool(header) and plain_name(header[-1]) == "goldlabel"
 
     def rows() -> Iterator[RawRow]:

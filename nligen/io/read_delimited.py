@@ -3,22 +3,24 @@
 import csv
 import itertools
 import re
+import statistics
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import InputError
 from .columns import ReadOptions, is_known_name, names_hypothesis
 from .header import SAMPLE_ROWS, GridRow, Sample, grid_table, named_header, take_sample
 from .limits import MAX_PIECE_CHARS
 from .raw_table import RawRow, RawTable
-from .text_file import TextFile
+from .text_file import MARK, TextFile
 
 Lines = Iterable[tuple[int, str]]
 
 _SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar"}
 _ONE_COLUMN = "\ud800"  # a separator that no decoded text holds
 _SAMPLE_LINE_CHARS = 100_000
+_MAX_CELLS = 20_000  # more than the columns that a spreadsheet can pad a row to
 _MAX_LINES_READ_AGAIN = 2_000_000
 
 # The limit is the whole process's and far too low by default. Ours is enforced on the lines.
@@ -30,6 +32,7 @@ class _Dialect:
     separator: str
     quoted: bool = True
     padded: bool = False  # a space follows each separator
+    width: int = 1  # the cells of a whole row
 
 
 def read_delimited(text: TextFile, options: ReadOptions) -> RawTable:
@@ -41,7 +44,7 @@ def read_delimited(text: TextFile, options: ReadOptions) -> RawTable:
         return _read_sentences(text, head, options)
     chosen = dialect or _Dialect(_ONE_COLUMN)
     if chosen.separator == "\t" or (dialect is None and text.suffix != ".csv"):
-        chosen = _Dialect(chosen.separator, quoted=_uses_quoting(text, chosen.separator))
+        chosen = _Dialect(chosen.separator, quoted=_uses_quoting(text, chosen.separator, chosen.width))
     kind = f"{_SEPARATORS[chosen.separator]}-separated" if dialect else "one column"
     return grid_table(text.name, f"{kind}, {text.encoding}", lambda: _grid(text.name, text.lines(), chosen), options)
 
@@ -52,7 +55,8 @@ def _read_sentences(text: TextFile, head: list[tuple[int, str]], options: ReadOp
     name, header_line = (first, head[0][0]) if has_header else ("text", 0)
 
     def rows() -> Iterator[RawRow]:
-        return ((number, {name: line}) for number, line in text.lines() if number > header_line and line.strip())
+        lines = ((number, line.removeprefix(MARK)) for number, line in text.lines() if number > header_line)
+        return ((number, {name: line}) for number, line in lines if line.strip())
 
     return RawTable(f"one sentence a line, {text.encoding}", [name], rows)
 
@@ -73,7 +77,7 @@ def _find_dialect(head: list[tuple[int, str]], options: ReadOptions, *, is_table
         # In a text file "Claim, then evidence" is a sentence. Only an unmistakable header makes it a table.
         unmistakable = index == 0 and (known == len(cells) or not (padded or cells[-1].endswith((".", "!", "?"))))
         if is_table or separator == "\t" or unmistakable:
-            named.append(((known, len(cells)), _Dialect(separator, dialect.quoted, padded)))
+            named.append(((known, len(cells)), _Dialect(separator, dialect.quoted, padded, len(cells))))
     if named:
         (_, width), dialect = max(named, key=lambda entry: entry[0])
         if width > 1:
@@ -88,7 +92,7 @@ def _find_dialect(head: list[tuple[int, str]], options: ReadOptions, *, is_table
         else:
             continue
         if _mostly_columns(widths, ragged=dialect.separator == "\t"):
-            return dialect
+            return replace(dialect, width=statistics.mode(len(cells) for _, cells in sample))
     return None
 
 
@@ -97,7 +101,7 @@ def _mostly_columns(widths: list[int], *, ragged: bool) -> bool:
     return (counts.total() if ragged else max(counts.values(), default=0)) > 0.6 * len(widths)
 
 
-def _uses_quoting(text: TextFile, separator: str) -> bool:
+def _uses_quoting(text: TextFile, separator: str, width: int) -> bool:
     """Whether a program quoted the cells of this TSV, or its quotes belong to the sentences, as in most corpora."""
     if not any('"' in chunk for chunk in text.chunks()):
         return False
@@ -109,8 +113,9 @@ def _uses_quoting(text: TextFile, separator: str) -> bool:
             if cells is None:
                 broken += 1
                 continue
-            if len(lines) > 1 and len(cells) > 1 and all(line.count(separator) == len(cells) - 1 for line in lines):
-                broken += 1  # whole rows between an opening quote and, say, an inch mark
+            whole_rows = width > 1 and all(line.count(separator) == width - 1 for line in lines)
+            if whole_rows and (len(lines) > 1 or len(cells) != width):
+                broken += 1  # cells or rows lie between an opening quote and, say, an inch mark
                 continue
             spelled = cell.findall("".join(lines).rstrip("\r\n"))
             quoted = [part[1:-1] for part in spelled if part.startswith('"')]
@@ -163,12 +168,12 @@ def _records(name: str, lines: Lines, dialect: _Dialect) -> Iterator[tuple[int, 
             yield following[1]
 
     while first := take():
-        number, line = first
+        number, line = first[0], first[1].removeprefix(MARK)
         if not dialect.quoted or '"' not in line:
-            cells = line.rstrip("\r\n").split(dialect.separator)
+            cells = line.rstrip("\r\n").split(dialect.separator, _MAX_CELLS)
             yield number, [line], [cell.lstrip(" ") for cell in cells] if dialect.padded else cells
             continue
-        taken = [first]
+        taken = [(number, line)]
         try:
             parser = csv.reader(feed(taken), delimiter=dialect.separator, skipinitialspace=dialect.padded, strict=True)
             cells = next(parser)

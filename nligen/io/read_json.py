@@ -7,17 +7,20 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..errors import InputError
+from .cells import UNWRITABLE
 from .columns import ReadOptions, names_hypothesis
 from .limits import MAX_NESTING, MAX_PIECE_CHARS, check_column_count
 from .raw_table import RawRow, RawTable
-from .text_file import TextFile
+from .text_file import MARK, TextFile
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 _DECODER = json.JSONDecoder(strict=False)  # takes a raw tab inside a string
 _OPENING = re.compile(r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|"(?:[^"\\\n]|\\.)*+"\s*[,\]]))')
+_ASIDES = ("```", "//", "#")  # lines around pasted JSON: Markdown fences and comments
+_LEADING_ASIDES = re.compile(r"\A(?:\s*(?:```|//|#).*\n)*\s*")
 _NOT_SPACE = re.compile(r"\S")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_LINE_END = re.compile(r"[\r\n]")
 _MALFORMED = object()
 _TOO_DEEP = object()
 
@@ -50,7 +53,7 @@ def read_json(text: TextFile, options: ReadOptions) -> RawTable:
 
 
 def _find_layout(text: TextFile, options: ReadOptions) -> tuple[str, Callable[[], Values]]:
-    start = next(text.chunks(), "").lstrip()
+    start = _LEADING_ASIDES.sub("", next(text.chunks(), ""))
     if start.startswith("[") and not re.match(r"\[.*\][ \t\r]*\n\s*[\[{]", start):
         return "JSON", lambda: enumerate(_Stream(text).array(), 1)
     first = [value for _, value in itertools.islice(_line_values(text), 5)]
@@ -69,9 +72,9 @@ def _find_layout(text: TextFile, options: ReadOptions) -> tuple[str, Callable[[]
 
 def _line_values(text: TextFile) -> Values:
     for number, line in text.lines():
-        if line.strip():
+        if (line := line.removeprefix(MARK).strip()) and not line.startswith(_ASIDES):
             try:
-                yield number, _DECODER.decode(line.strip().removesuffix(","))
+                yield number, _DECODER.decode(line.removesuffix(","))
             except RecursionError:
                 yield number, _TOO_DEEP
             except ValueError:
@@ -115,7 +118,7 @@ def _as_row(value: Any) -> dict[str, Any] | str:
         return "too_deep"
     if not isinstance(value, dict):
         return "malformed"
-    return "bad_encoding" if _SURROGATE.search("".join(value)) else value
+    return "bad_encoding" if UNWRITABLE.search("".join(value)) else value
 
 
 def _deeper_than(value: Any, levels: int) -> bool:
@@ -153,8 +156,13 @@ class _Stream:
             raise self._invalid("text follows the closing ]", self._position)
 
     def _peek(self) -> str:
-        """The next character that is not space; empty at the end."""
-        while not (match := _NOT_SPACE.search(self._buffer, self._position)):
+        """The next character that is neither space nor in an aside; empty at the end."""
+        while (character := self._skip_to(_NOT_SPACE)) in ("`", "/", "#"):
+            self._skip_to(_LINE_END)
+        return character
+
+    def _skip_to(self, pattern: re.Pattern[str]) -> str:
+        while not (match := pattern.search(self._buffer, self._position)):
             self._position = len(self._buffer)
             if not self._extend():
                 return ""

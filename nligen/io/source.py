@@ -5,7 +5,6 @@ counts are known before the first row is used.
 """
 
 import logging
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..errors import InputError
-from .cells import ColumnType, cell_text, key_text
+from .cells import UNWRITABLE, ColumnType, cell_text, key_text
 from .columns import REVIEW_DROP, REVIEW_KEEP, ReadOptions, find_columns
 from .formats import locate, open_table
 from .label_names import UNKNOWN, LabelNames, label_key
@@ -25,7 +24,6 @@ __all__ = ["ReadOptions", "Record", "Skipped", "Source", "open_source"]
 
 logger = logging.getLogger(__name__)
 
-_SURROGATE = re.compile("[\ud800-\udfff]")  # a byte that could not be decoded, or half of a JSON escape
 _STRAY_LABELS = 0.01  # up to this share of unknown labels are slips; more mean a scheme that needs --label-map
 
 
@@ -53,6 +51,7 @@ class Source:
         self._labels = LabelNames(options.label_map, self._table.class_names.get(self.columns.get("label", ""), ()))
 
         self.label_problem = self._survey()
+        self._must_warn = self.label_problem is not None
         if self.label_problem:
             if labels or options.label_column is not None or options.label_map is not None:
                 raise InputError(self.label_problem)
@@ -84,6 +83,9 @@ class Source:
         return self._count
 
     def __iter__(self) -> Iterator[Record]:
+        if self._must_warn:  # only now, as a caller may rather raise the problem
+            self._must_warn = False
+            logger.warning("%s For now it is kept as an ordinary column, and no row has a label.", self.label_problem)
         count = 0
         for number, cells in self._table.rows():
             record = self._record(number, cells)
@@ -141,7 +143,7 @@ class Source:
         whole = "".join([value if type(value) is str else cell_text(value) for value in cells.values() if value])
         if len(whole) > MAX_ROW_CHARS:
             return "too_long"
-        if not whole.isascii() and _SURROGATE.search(whole):
+        if not whole.isascii() and UNWRITABLE.search(whole):
             return "bad_encoding"
         columns = self.columns
         hypothesis = _sentence(cells.get(columns["hypothesis"]))
@@ -178,7 +180,7 @@ def _sentence(value: Any) -> str | None:
     """A cell as a sentence: empty for a null, and None for a list or an object."""
     if isinstance(value, bytes):  # Parquet from tools that do not mark their strings
         value = value.decode(errors="surrogateescape")
-        return None if _SURROGATE.search(value) else value.strip()
+        return None if UNWRITABLE.search(value) else value.strip()
     return None if isinstance(value, list | dict) else cell_text(value).strip()
 
 

@@ -12,6 +12,8 @@ from .limits import MAX_PIECE_CHARS
 
 logger = logging.getLogger(__name__)
 
+MARK = "\ufeff"  # a file's first is dropped here; files joined with `cat` have more, each at the start of a record
+
 _MARKS = {  # UTF-32's little-endian mark begins with UTF-16's, so it comes first
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -41,7 +43,7 @@ class TextFile:
                     f"Line {number} of {self.name} is longer than {MAX_PIECE_CHARS:,} characters. "
                     "Put one sentence or record on each line."
                 )
-            yield number, line.removeprefix("\ufeff")  # files joined with `cat` have marks further down too
+            yield number, line
 
     def _read(self, *, by_line: bool) -> Iterator[str]:
         stream = self._content.open()
@@ -83,7 +85,7 @@ def _detect(content: Content) -> str:
         while chunk := stream.read(CHUNK_BYTES):
             if chunk.isascii():
                 continue
-            text = decoder.decode(chunk, final=len(chunk) < CHUNK_BYTES).removeprefix("\ufeff")
+            text = decoder.decode(chunk, final=len(chunk) < CHUNK_BYTES).removeprefix(MARK)
             faults = _UNDECODED.subn("", text)[1]
             undecoded += faults
             decoded += len(text) - len(text.encode("ascii", "ignore")) - faults
