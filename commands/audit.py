@@ -27,7 +27,7 @@ def audit(
     source: opt.Source,
     report: Annotated[str | None, Option("--report", metavar="FILE", help="Also write an HTML page.")] = None,
     exclude: opt.Exclude = None,
-    limit: Annotated[int | None, Option("--limit", help="Rows sampled to find shortcuts. Default: 50,000.")] = None,
+    limit: Annotated[int | None, Option("--limit", help="Rows sampled to find shortcuts. Default: 200,000.")] = None,
     column: opt.Column = None,
     premise_column: opt.PremiseColumn = None,
     label_column: opt.LabelColumn = None,

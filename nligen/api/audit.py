@@ -13,7 +13,7 @@ from ..evaluation.report import Digest, write_report
 from ..io.source import ReadOptions, open_source
 from ..progress import OnProgress, ignore_progress
 
-DEFAULT_LIMIT = 50_000
+DEFAULT_LIMIT = 200_000
 
 
 def audit(

@@ -8,13 +8,14 @@ from pathlib import Path
 from .. import __version__
 from ..devices import pick_device
 from ..errors import InputError
-from ..evaluation.pairs import GENERATED, Pair, fingerprint, read_pairs, sample_of
+from ..evaluation.pairs import Pair, fingerprint, read_pairs, sample_of
 from ..evaluation.runs import Runner
 from ..evaluation.student import BATCH_SIZE, Schedule
 from ..evaluation.uplift import Uplift, compare, pair_key, refuse_leaks
 from ..io.source import ReadOptions, open_source
 from ..judging.catalog import locate_checkpoint
 from ..progress import OnProgress, ignore_progress
+from ..rows import GENERATED
 
 logger = logging.getLogger(__name__)
 

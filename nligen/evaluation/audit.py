@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from ..labels import CONTRADICTION, ENTAILMENT, LABELS, NEUTRAL, NOT_ENTAILMENT
 from ..progress import OnProgress, Progress, ignore_progress
+from ..rows import GENERATED, ORIGINAL
 from .findings import Audit, Overlap, warnings_about
-from .pairs import GENERATED, ORIGINAL, Pair, Sample, fingerprint
+from .pairs import Pair, Sample, fingerprint
 from .profile import ordered_labels, profile
 
 _PROFILED_CHARACTERS = 2000  # of a sentence: comparing two takes time that grows with the square of their length

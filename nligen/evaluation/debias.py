@@ -5,21 +5,19 @@ the rows accepted so far, are most tied to its own label.
 """
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..labels import LABELS
+from ..rows import ORIGINAL, Row
 from .features import pair_features, z_scores
 
 TOP_FEATURES = 20  # for each label
 MIN_Z = 3.0  # a weaker tie may be chance, so a set with no shortcut keeps nearly all its rows
 _ROWS_BETWEEN_RANKINGS = 12
 _BUCKETS = 1 << 21  # features are counted by hash in a table of fixed size: 50 MB for any number of rows
-
-Row = Mapping[str, Any]
 
 
 def biased_rows(read_rows: Callable[[], Iterable[Row]]) -> Iterator[bool]:
@@ -32,7 +30,7 @@ def biased_rows(read_rows: Callable[[], Iterable[Row]]) -> Iterator[bool]:
     for row in read_rows():
         if row["label"] in LABELS:
             label_counts[LABELS.index(row["label"])] += 1
-            if row["origin"] == "original":
+            if row["origin"] == ORIGINAL:
                 counts[_buckets(row), LABELS.index(row["label"])] += 1
     # The paper expects a third each. The set's own shares also serve a run that asked for fewer labels.
     shares = label_counts / max(label_counts.sum(), 1)
@@ -40,7 +38,7 @@ def biased_rows(read_rows: Callable[[], Iterable[Row]]) -> Iterator[bool]:
     watched, top = _rank(counts, np.flatnonzero(counts.any(axis=1)), shares)
     accepted: list[list[int]] = []
     for row in read_rows():
-        if row["origin"] == "original" or row["label"] not in LABELS:
+        if row["origin"] == ORIGINAL or row["label"] not in LABELS:
             yield False
             continue
         buckets, label = _buckets(row), LABELS.index(row["label"])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..labels import CONTRADICTION, ENTAILMENT, LABELS, NOT_ENTAILMENT
+from ..rows import GENERATED
 from .profile import Profile, TiedWord
 
 # docs/audit.md lists these thresholds.
@@ -49,7 +50,7 @@ def warnings_about(audit: Audit) -> list[str]:
     if audit.chance is None and len(audit.labels) > 1:
         warnings.append("There are too few rows to test whether one sentence alone gives the label away.")
     # Original rows can dilute a generator's habits until the whole set looks clean.
-    generated = audit.by_origin.get("generated")
+    generated = audit.by_origin.get(GENERATED)
     prefix = "Among the generated rows, " if generated else ""
     return warnings + [prefix + habit for habit in _habit_warnings(generated or audit)]
 

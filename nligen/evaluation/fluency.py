@@ -18,9 +18,9 @@ class Fluency:
         with quiet_libraries():
             from transformers import AutoModelForCausalLM, AutoTokenizer
 
-            self._tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, split_special_tokens=True)
-            self._model = AutoModelForCausalLM.from_pretrained(checkpoint.folder, dtype=torch.float32)
-        self._model.to(device).eval()  # type: ignore[arg-type]
+            self.tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, split_special_tokens=True)
+            self.model = AutoModelForCausalLM.from_pretrained(checkpoint.folder, dtype=torch.float32)
+        self.model.to(device).eval()
         self._device = device
         self._known: dict[str, float] = {}  # hypotheses come again for every model and control
         self.identity = checkpoint.identity
@@ -29,8 +29,8 @@ class Fluency:
         """The mean loss of each text that is not empty, in nats a token."""
         wanted = dict.fromkeys(filter(None, texts))
         new = [text for text in wanted if text not in self._known]
-        window = self._model.config.n_positions
-        rows = [[self._tokenizer.bos_token_id, *self._tokenizer.encode(text, verbose=False)][:window] for text in new]
+        window = self.model.config.n_positions
+        rows = [[self.tokenizer.bos_token_id, *self.tokenizer.encode(text, verbose=False)][:window] for text in new]
         for batch in batches_by_length([len(row) for row in rows], _BATCH_TOKENS):
             losses = run_halving(self._mean_losses, [rows[index] for index in batch])
             self._known.update(zip((new[index] for index in batch), losses, strict=True))
@@ -43,6 +43,6 @@ class Fluency:
         )
         inputs, targets = padded[:, :-1].to(self._device), padded[:, 1:].to(self._device)  # (batch, tokens)
         real = targets >= 0
-        logits = self._model(input_ids=inputs.clamp(min=0), attention_mask=real.long(), use_cache=False).logits
+        logits = self.model(input_ids=inputs.clamp(min=0), attention_mask=real.long(), use_cache=False).logits
         losses = torch.nn.functional.cross_entropy(logits[real], targets[real], reduction="none")
         return [float(row.mean()) for row in losses.split(real.sum(1).tolist())]

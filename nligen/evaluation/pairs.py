@@ -11,8 +11,7 @@ import pyarrow.parquet as pq
 from ..io.source import Source
 from ..judging.checks import duplicate_key
 from ..labels import LABELS
-
-GENERATED, ORIGINAL = "generated", "original"
+from ..rows import GENERATED, ORIGINAL, REASON, SCORES
 
 Item = TypeVar("Item")
 
@@ -34,7 +33,7 @@ def read_pairs(source: Source) -> Iterator[Pair]:
 
 def read_parquet_pairs(folder: Path) -> Iterator[Pair]:
     """Every row of a dataset's `data` or `rejected` folder, which may be absent. Empty premises come too."""
-    wanted = ["premise", "hypothesis", "label", "origin", "reason", *(f"p_{label}" for label in LABELS)]
+    wanted = ["premise", "hypothesis", "label", "origin", REASON, *SCORES]
     number = 0
     for path in sorted(folder.glob("*.parquet")):
         with pq.ParquetFile(path) as file:
@@ -50,7 +49,7 @@ def read_parquet_pairs(folder: Path) -> Iterator[Pair]:
 def _pair(premise: str | None, hypothesis: str | None, label: str | None, row: int, columns: Mapping[str, Any]) -> Pair:
     origin = GENERATED if columns.get("origin") == GENERATED else ORIGINAL
     confidence = _probability(columns.get(f"p_{label}"))
-    return Pair(premise or "", hypothesis or "", label, row, origin, confidence, columns.get("reason"))
+    return Pair(premise or "", hypothesis or "", label, row, origin, confidence, columns.get(REASON))
 
 
 def _probability(cell: Any) -> float | None:

@@ -1,6 +1,5 @@
 """What a set of pairs looks like on the surface, and what that gives away."""
 
-import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,12 +13,13 @@ from ..labels import LABELS
 from ..text import adds_negation, is_near_copy, quotes, shared_content, words
 from .features import word_features, z_scores
 from .intervals import percent
-from .pairs import Pair
+from .pairs import Pair, sample_of
 from .probes import one_sided_accuracies
 
 _TIED_WORDS_A_LABEL = 8
 _MIN_Z = 3.0
 _MIN_SENTENCES = 5  # for a z-score to mean anything
+_SHAPE_ROWS = 5000  # of each label: enough for a mean, and comparing two sentences is slow
 _DIVERSITY_PREMISES = 1000  # the share of distinct word pairs falls as text grows, so sets compare only at one size
 
 
@@ -79,7 +79,8 @@ def ordered_labels(counts: Counter[str]) -> dict[str, int]:
     return {label: counts[label] for label in (*LABELS, *sorted(counts)) if counts[label]}
 
 
-def _shape(pairs: Sequence[Pair]) -> LabelShape:
+def _shape(of_one_label: Sequence[Pair]) -> LabelShape:
+    pairs = sample_of(of_one_label, _SHAPE_ROWS)
     return LabelShape(
         rows=len(pairs),
         premise_words=round(fmean(len(words(pair.premise)) for pair in pairs), 1),
@@ -117,8 +118,7 @@ def _tied_words(pairs: Sequence[Pair], labels: list[str]) -> dict[str, list[Tied
 
 
 def _distinct_bigrams(pairs: Sequence[Pair]) -> float | None:
-    premises = list(dict.fromkeys(pair.premise for pair in pairs))
-    premises = random.Random(0).sample(premises, min(len(premises), _DIVERSITY_PREMISES))
+    premises = sample_of(dict.fromkeys(pair.premise for pair in pairs), _DIVERSITY_PREMISES)
     bigrams = [bigram for premise in premises for bigram in pairwise(words(premise))]
     return round(100 * len(set(bigrams)) / len(bigrams), 1) if bigrams else None
 

@@ -8,7 +8,7 @@ from ..labels import CONTRADICTION, ENTAILMENT, LABELS
 from ..text import adds_negation, is_near_copy, quotes
 from .intervals import percent, proportion_interval
 from .pairs import Pair
-from .probes import MIN_ROWS, grouped_folds, probe_accuracy
+from .probes import reference_premise_only
 
 MAX_EXTRA_LOSS = 1.0  # how much more surprising than its hypothesis a fluent premise may be, in nats a token
 
@@ -83,7 +83,7 @@ def measure_quality(
         entailments_quoting=percent(quotes(*texts[index]) for index in places[ENTAILMENT]),
         entailments_near_copy=percent(is_near_copy(*texts[index]) for index in places[ENTAILMENT]),
         contradictions_negating=percent(adds_negation(*texts[index]) for index in places[CONTRADICTION]),
-        premise_only=_premise_only(pairs) if len(pairs) >= MIN_ROWS and all(places.values()) else None,
+        premise_only=reference_premise_only(pairs),
     )
 
 
@@ -91,9 +91,3 @@ def _is_fluent(pair: Pair, losses: Mapping[str, float]) -> bool:
     if not pair.premise or (repeats_itself(pair.premise) and not repeats_itself(pair.hypothesis)):
         return False
     return losses[pair.premise] <= losses[pair.hypothesis] + MAX_EXTRA_LOSS
-
-
-def _premise_only(pairs: Sequence[Pair]) -> float | None:
-    folds = grouped_folds([pair.hypothesis for pair in pairs])
-    premises, labels = [pair.premise for pair in pairs], [str(pair.label) for pair in pairs]
-    return probe_accuracy(premises, labels, folds, weigh_labels=False)

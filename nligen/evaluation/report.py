@@ -1,23 +1,24 @@
 """The page about a dataset. It holds counts and fixed-size samples, so its size does not grow with the dataset."""
 
 import random
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from ..judging.checks import REASONS
 from ..labels import LABELS
+from ..rows import GENERATED
 from .audit import audit_pairs
 from .findings import Audit
 from .pages import write_page
-from .pairs import GENERATED, Pair, Sample, read_parquet_pairs
+from .pairs import Pair, Sample, read_parquet_pairs
 
 REPORT_NAME = "report.html"
 SHOWN_ROWS = 150  # of the kept rows, and again of the rejected
 _PROFILED_ROWS = 10_000  # fewer than `audit` takes, since every `augment` waits for this
 _CONFIDENCE_BINS = 20
+_STAGES = ("Candidates", "Reached the judge", "Judge agreed", "Kept")
 
 
 class Digest:
@@ -52,41 +53,28 @@ class Digest:
         return sorted(shown, key=lambda pair: (pair.origin != GENERATED, pair.row))
 
 
-def write_dataset_report(
-    folder: Path,
-    *,
-    name: str | None = None,
-    funnel: Mapping[str, int] | None = None,
-    about: Mapping[str, str] | None = None,
-) -> list[str]:
+def write_dataset_report(folder: Path, *, name: str | None = None) -> list[str]:
     """Audit a dataset folder, write its `report.html`, and return the audit's warnings."""
     kept = Digest()
     audit = audit_pairs(kept.watch(read_parquet_pairs(folder / "data")), _PROFILED_ROWS)
-    write_report(folder / REPORT_NAME, name or folder.resolve().name, audit, kept, folder, funnel=funnel, about=about)
+    write_report(folder / REPORT_NAME, name or folder.resolve().name, audit, kept, folder)
     return audit.warnings
 
 
-def write_report(
-    path: Path,
-    name: str,
-    audit: Audit,
-    kept: Digest,
-    folder: Path | None,
-    *,
-    funnel: Mapping[str, int] | None = None,
-    about: Mapping[str, str] | None = None,
-) -> None:
+def write_report(path: Path, name: str, audit: Audit, kept: Digest, folder: Path | None) -> None:
     """Write the page. Where the rows came from a dataset `folder`, it also shows the rows rejected there."""
     rejected = Digest(lambda pair: pair.reason or "unknown")
-    if folder:
-        for pair in read_parquet_pairs(folder / "rejected"):
-            rejected.add(pair)
+    got_as_far: Counter[str] = Counter()
+    for pair in read_parquet_pairs(folder / "rejected") if folder else ():
+        rejected.add(pair)
+        got_as_far.update(_stages_passed(pair))
+    generated = audit.origins.get(GENERATED, 0)
     write_page(
         path,
         "dataset.html",
         title=name,
-        about=about or (_makers(folder) if folder else {}),
-        funnel=funnel or _funnel(kept.counts().get(GENERATED, 0), rejected.counts()),
+        about=_makers(folder) if folder else {},
+        funnel={stage: generated + got_as_far[stage] for stage in _STAGES} if got_as_far else {},
         audit=audit,
         kept=kept,
         rejected=rejected,
@@ -94,12 +82,12 @@ def write_report(
     )
 
 
-def _funnel(kept: int, reasons: Mapping[str, int]) -> dict[str, int]:
-    if not reasons:
-        return {}
-    candidates = kept + sum(reasons.values())
-    checked = candidates - sum(reasons.get(reason, 0) for reason in REASONS)
-    return {"Candidates": candidates, "Past the checks": checked, "Kept": kept}
+def _stages_passed(rejected: Pair) -> tuple[str, ...]:
+    if rejected.origin != GENERATED:
+        return ()
+    if rejected.confidence is None:
+        return _STAGES[:1]
+    return _STAGES[:3] if rejected.confidence > 0.5 else _STAGES[:2]
 
 
 def _makers(folder: Path) -> dict[str, str]:
