@@ -13,6 +13,7 @@ Result = TypeVar("Result")
 
 def pick_device(name: str = "auto", threads: int | None = None) -> torch.device:
     """Resolve `--device`, and apply `--threads` to this process."""
+    torch.set_flush_denormal(True)  # tiny gradients and probabilities are otherwise very slow on x86
     if threads is not None:
         if threads < 1:
             raise InputError("--threads must be at least 1.")

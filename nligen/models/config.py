@@ -1,0 +1,56 @@
+"""What `config.json` in a model folder holds. Imports no torch."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ..recipe_files import Strict
+
+FORMAT_VERSION = 1
+Style = Literal["close", "rich"]
+
+
+class Architecture(Strict):
+    """The defaults are the paper's model (section 4.2), where it gives a value."""
+
+    backbone: str = "lstm"  # or a T5 checkpoint: a hub name or a folder
+    backbone_revision: str | None = None
+    width: int = Field(300, ge=2, multiple_of=2)  # hidden states, embeddings and z
+    layers: int = Field(2, ge=1)  # of each bidirectional LSTM
+    compression: Literal["mosm", "mean"] = "mosm"
+    mosm_matrices: int = Field(4, ge=1)
+    prior: Literal["noisy", "baseline"] = "noisy"  # equations 7-10, or 31-33
+    noise_size: int = Field(32, ge=1)
+    traits: bool = False
+    max_tokens: int = Field(128, ge=4)  # of a hypothesis, and of a premise
+    # LSTM only
+    decoder: Literal["paper", "copying"] = "paper"
+    vocabulary_size: int = Field(8000, ge=300)
+    dropout: float = Field(0.0, ge=0, lt=1)
+    # T5 only
+    adapter_rank: int = Field(16, ge=1)
+
+
+class Decoding(Strict):
+    """How a model writes by default."""
+
+    temperature: float = Field(0.0, ge=0)
+    guidance: float = Field(0.0, ge=0)
+    style: Style | None = None  # None: both, as often as in training
+    top_k: int = Field(20, ge=1)
+    min_p: float = Field(0.05, ge=0, le=1)  # only tokens this likely, relative to the best one, may be written
+    copy_penalty: float = Field(0.0, ge=0)  # nats charged for going on with a verbatim copy, at the hypothesis's end
+
+
+class Sampling(Decoding):
+    """Every setting that shapes a generated premise."""
+
+    seed: int = 0
+
+
+class ModelConfig(Strict):
+    format_version: int = FORMAT_VERSION
+    name: str
+    licence: str
+    architecture: Architecture
+    decoding: Decoding

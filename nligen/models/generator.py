@@ -1,0 +1,138 @@
+"""From requests to premises: draws each row's randomness, batches by length, and decodes."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ..devices import batches_by_length, run_halving
+from ..errors import InputError
+from ..labels import ENTAILMENT, LABELS
+from .caae import CAAE, Condition
+from .config import Sampling
+from .decoding import Draws, decode
+from .folder import ModelFolder
+from .layers import END, pad
+from .tokenizers import Tokenizer
+from .traits import BIN_COUNTS, Traits
+from .weights import load_model
+
+_PARAPHRASE = "paraphrase"
+# Hypothesis tokens in a batch, counting each of guidance's three views. T5 keeps about 0.2 MB for each.
+_BATCH_TOKENS = {"lstm": 8192, "t5": 3072}
+_CUDA_BATCH_FACTOR = 16
+_MAX_CHARACTERS_A_TOKEN = 32
+
+
+class Request(NamedTuple):
+    hypothesis: str
+    label: str  # one of LABELS, or "paraphrase"
+    sample: int
+
+
+class Draft(NamedTuple):
+    premise: str
+    finished: bool
+
+
+class Writer:
+    """Writes premises with a model that is already in memory."""
+
+    def __init__(self, model: CAAE, tokenizer: Tokenizer) -> None:
+        self._model, self._tokenizer = model, tokenizer
+        self._device = model.trait_counts.device
+        self._trait_pools: dict[tuple[str, str | None], tuple[list[Traits], np.ndarray]] = {}
+
+    def fits(self, hypothesis: str) -> bool:
+        limit = self._model.size.max_tokens
+        return (
+            len(hypothesis) <= limit * _MAX_CHARACTERS_A_TOKEN
+            and len(ids := self._tokenizer.encode(hypothesis, hypothesis)) <= limit
+            and self._tokenizer.unknown not in ids
+        )
+
+    def generate(self, requests: Sequence[Request], sampling: Sampling) -> list[Draft]:
+        tokens = {text: self._tokenizer.encode(text, text) for text in {request.hypothesis for request in requests}}
+        budget = _BATCH_TOKENS["lstm" if self._model.size.backbone == "lstm" else "t5"]
+        budget *= _CUDA_BATCH_FACTOR if self._device.type == "cuda" else 1
+        budget //= len(LABELS) if sampling.guidance else 1
+        drafts: dict[int, Draft] = {}
+        for rows in batches_by_length([len(tokens[request.hypothesis]) for request in requests], budget):
+            written = run_halving(lambda batch: self._write(batch, tokens, sampling), [requests[row] for row in rows])
+            drafts.update(zip(rows, written, strict=True))
+        return [drafts[row] for row in range(len(requests))]
+
+    def _write(self, requests: Sequence[Request], tokens: dict[str, list[int]], sampling: Sampling) -> list[Draft]:
+        places = {text: place for place, text in enumerate(dict.fromkeys(request.hypothesis for request in requests))}
+        limits = [self._limit(len(tokens[request.hypothesis])) for request in requests]
+        streams = [_random_stream(request, sampling.seed) for request in requests]
+        traits = [
+            self._draw_traits(r.label, sampling.style, s.random()) for r, s in zip(requests, streams, strict=True)
+        ]
+        columns = (
+            [places[request.hypothesis] for request in requests],
+            [LABELS.index(_trained_label(request.label)) for request in requests],
+            traits,
+            [stream.standard_normal(self._model.size.noise_size, np.float32) for stream in streams],
+            [stream.random(max(limits), np.float32) for stream in streams],
+            limits,
+        )
+        place, labels, bins, *rest = (torch.from_numpy(np.array(column)).to(self._device) for column in columns)
+        hypotheses = pad([tokens[text] for text in places], self._device)
+        written = decode(
+            self._model, hypotheses, Draws(place, Condition(labels, bins), *rest), sampling, self._tokenizer
+        )
+        return [
+            self._draft(ids[:limit], request.hypothesis)
+            for ids, limit, request in zip(written.tolist(), limits, requests, strict=True)
+        ]
+
+    def _limit(self, hypothesis_tokens: int) -> int:
+        return min(2 * hypothesis_tokens + 32, 2 * self._model.size.max_tokens)
+
+    def _draft(self, ids: list[int], hypothesis: str) -> Draft:
+        finished = END in ids
+        premise = self._tokenizer.decode(ids[: ids.index(END)] if finished else ids, hypothesis)
+        if "\ufffd" in premise and "\ufffd" not in hypothesis:  # the bytes of a character were left incomplete
+            return Draft(premise.replace("\ufffd", ""), finished=False)
+        return Draft(premise, finished)
+
+    def _draw_traits(self, label: str, style: str | None, uniform: float) -> Traits:
+        if not self._model.size.traits:
+            return Traits(*[0] * len(BIN_COUNTS))
+        if (label, style) not in self._trait_pools:
+            self._trait_pools[label, style] = self._trait_pool(label, style)
+        choices, cumulative = self._trait_pools[label, style]
+        return choices[int(np.searchsorted(cumulative, uniform * cumulative[-1], side="right"))]
+
+    def _trait_pool(self, label: str, style: str | None) -> tuple[list[Traits], np.ndarray]:
+        counts = self._model.trait_counts[LABELS.index(_trained_label(label))].cpu().numpy()
+        choices = [Traits(*bins) for bins in np.argwhere(counts).tolist()]
+        if label == _PARAPHRASE:
+            choices = [traits for traits in choices if traits.suits_paraphrase]
+        elif style:
+            choices = [traits for traits in choices if traits.style == style]
+        if not choices:
+            kind = f"{style} {label}" if style and label != _PARAPHRASE else label
+            raise InputError(f"The model was trained on no {kind} pairs. Ask for another --style or --label.")
+        return choices, np.cumsum([counts[traits] for traits in choices])
+
+
+class Generator(Writer):
+    """Writes premises with a model folder."""
+
+    def __init__(self, folder: ModelFolder, device: torch.device) -> None:
+        model, tokenizer = load_model(folder)
+        super().__init__(model.to(device), tokenizer)
+
+
+def _trained_label(label: str) -> str:
+    return ENTAILMENT if label == _PARAPHRASE else label
+
+
+def _random_stream(request: Request, seed: int) -> np.random.Generator:
+    digest = hashlib.blake2b(json.dumps([seed, *request]).encode(), digest_size=16).digest()
+    return np.random.default_rng(int.from_bytes(digest))

@@ -1,0 +1,90 @@
+"""Text to token ids and back, without losing a character. Runs of white space become one space."""
+
+import io
+import itertools
+from collections.abc import Iterable
+
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+
+from .layers import END, PAD
+
+# Single characters that T5 can write and English text seldom holds.
+_STAND_INS = "ășțîâßœûùôêçöäüàèлкудмвнтрси"
+
+
+def _squeeze(text: str) -> str:
+    return " ".join(text.split())
+
+
+class Tokenizer:
+    """A cased SentencePiece model with byte fallback and no normalisation."""
+
+    def __init__(self, model: bytes) -> None:
+        self.model = model
+        self._pieces = SentencePieceProcessor(model_proto=model)
+        self.size: int = self._pieces.vocab_size()
+        self.unknown: int = self._pieces.unk_id()
+
+    @classmethod
+    def train(cls, sentences: Iterable[str], size: int) -> "Tokenizer":
+        """The vocabulary is smaller than `size` where the text cannot fill it."""
+        model = io.BytesIO()
+        SentencePieceTrainer.train(
+            sentence_iterator=map(_squeeze, sentences),
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=size,
+            hard_vocab_limit=False,
+            byte_fallback=True,
+            normalization_rule_name="identity",
+            split_digits=True,
+            pad_id=PAD,
+            eos_id=END,
+            unk_id=2,
+            bos_id=-1,
+            num_threads=1,
+            minloglevel=2,
+        )
+        return cls(model.getvalue())
+
+    def encode(self, text: str, hypothesis: str) -> list[int]:
+        """The ids of a hypothesis, or of a premise for it, ending in END."""
+        return [*self._pieces.encode(_squeeze(text)), END]
+
+    def decode(self, ids: list[int], hypothesis: str) -> str:
+        return _squeeze(self._pieces.decode(ids))
+
+    def can_write(self, text: str, hypothesis: str) -> bool:
+        return self.decode(self.encode(text, hypothesis), hypothesis) == _squeeze(text)
+
+
+class StandInTokenizer(Tokenizer):
+    """T5's vocabulary has no `{`, `<` or `東`, and turns `²` into `2`.
+
+    Each run of such characters in a hypothesis travels through the model as a stand-in that the model can copy.
+    """
+
+    def __init__(self, model: bytes) -> None:
+        super().__init__(model)
+        self._lacking: dict[str, bool] = {" ": False}
+        self._spare = [character for character in _STAND_INS if not self._lacks(character)]
+
+    def encode(self, text: str, hypothesis: str) -> list[int]:
+        stand_ins = self._stand_ins(hypothesis)
+        return super().encode("".join(stand_ins.get(run, run) for _, run in self._runs(text)), hypothesis)
+
+    def decode(self, ids: list[int], hypothesis: str) -> str:
+        originals = {ord(stand_in): run for run, stand_in in self._stand_ins(hypothesis).items()}
+        return super().decode(ids, hypothesis).translate(originals)
+
+    def _stand_ins(self, hypothesis: str) -> dict[str, str]:
+        lacking = dict.fromkeys(run for lacks, run in self._runs(hypothesis) if lacks)
+        return dict(zip(lacking, (spare for spare in self._spare if spare not in hypothesis), strict=False))
+
+    def _runs(self, text: str) -> list[tuple[bool, str]]:
+        return [(lacks, "".join(run)) for lacks, run in itertools.groupby(_squeeze(text), self._lacks)]
+
+    def _lacks(self, character: str) -> bool:
+        if character not in self._lacking:
+            self._lacking[character] = self._pieces.decode(self._pieces.encode(character)) != character
+        return self._lacking[character]

@@ -1,0 +1,117 @@
+"""One training run, from its files to a model folder."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from ..errors import InputError
+from ..io.atomic import atomic_write
+from ..io.source import Source
+from ..models.caae import CAAE
+from ..models.config import ModelConfig
+from ..models.folder import CARD_FILE, ModelFolder
+from ..models.generator import Writer
+from ..models.int8 import use_int8
+from ..models.tokenizers import Tokenizer
+from ..models.weights import backbone_tokenizer, load_model, save_model
+from ..progress import OnProgress
+from .batches import tokenise
+from .checkpoints import Position
+from .corpus import Corpus, labelled_pairs, split
+from .loop import Trainer
+from .pairs import choose_pairs
+from .recipe import Recipe
+from .reports import model_card, plot_history
+from .run_folder import RunFolder, write_text
+from .self_training import draft_pairs
+from .validation import validate_model
+from .verdicts import Verdicts
+
+logger = logging.getLogger(__name__)
+
+# Shares of --max-minutes after which drafting premises, and then judging pairs, stop short to leave time to train.
+_DRAFTING_ENDS, _JUDGING_ENDS = 0.5, 0.7
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: RunFolder
+    recipe: Recipe
+    sources: Sequence[Source]
+    dev: Source | None
+    init: ModelFolder | None
+    device: torch.device
+    started: float  # on the monotonic clock
+    max_seconds: float
+    on_progress: OnProgress
+
+    def train(self) -> Position:
+        folder, recipe = self.folder, self.recipe
+        initial = self._placed(*load_model(self.init)) if self.init else None
+        if not folder.pairs.exists():
+            writer = Writer(*initial) if initial else None
+            write_text(folder.pairs, self._choose_corpus(writer).to_json())
+        corpus = Corpus.from_json(folder.pairs.read_bytes())
+        model, tokenizer = initial or self._placed(*self._new_model(corpus))
+        rows, dev_rows = (tokenise(part, tokenizer, model.size.max_tokens) for part in corpus)
+        if not (rows and dev_rows):
+            raise InputError(f"The pairs are longer than model.max_tokens ({model.size.max_tokens}). Raise it.")
+        if len(rows) < len(corpus.train):
+            logger.info("Left out %d pairs that are too long or cannot be written.", len(corpus.train) - len(rows))
+        places = torch.tensor([(row.label, *row.traits) for row in rows], device=self.device).unbind(1)
+        model.trait_counts.index_put_(places, model.trait_counts.new_ones(len(rows)), accumulate=True)
+
+        name = recipe.name or folder.path.resolve().name
+        config = ModelConfig(name=name, licence=recipe.licence, architecture=model.size, decoding=recipe.decoding)
+        trainer = Trainer(model, rows, recipe, folder.checkpoint)
+        if trainer.position.step:
+            logger.info("Going on from %s pairs seen.", f"{trainer.position.pairs_seen:,}")
+        position = trainer.run(
+            self.started,
+            self.max_seconds,
+            validate=lambda: validate_model(model, tokenizer, corpus.dev, recipe),
+            keep=lambda: save_model(folder.path, config, model, tokenizer),
+            on_progress=self.on_progress,
+        )
+        write_text(folder.history, json.dumps(position.history, indent=1))
+        plot_history(folder.curves, position.history)
+        write_text(folder.path / CARD_FILE, model_card(config, recipe, self.sources, self.init, len(rows), position))
+        return position
+
+    def _placed(self, model: CAAE, tokenizer: Tokenizer) -> tuple[CAAE, Tokenizer]:
+        if self.recipe.int8 and self.device.type == "cpu":
+            use_int8(model)
+        return model.to(self.device), tokenizer
+
+    def _choose_corpus(self, writer: Writer | None) -> Corpus:
+        recipe = self.recipe
+        files = [labelled_pairs(source) for source in self.sources if source.has_premises]
+        if writer and recipe.self_training:
+            sentences = [row.hypothesis for source in self.sources if not source.has_premises for row in source]
+            deadline = self.started + _DRAFTING_ENDS * self.max_seconds
+            drafts = self.folder.drafts
+            files.append(
+                draft_pairs(sentences, writer, recipe, recipe.self_training, drafts, self.on_progress, deadline)
+            )
+        verdicts = Verdicts(recipe.pairs.judge, self.device, self.folder.verdicts) if recipe.pairs.judge else None
+        deadline = self.started + _JUDGING_ENDS * self.max_seconds
+        return split(choose_pairs(files, recipe.pairs, verdicts, self.on_progress, deadline), self.dev, recipe)
+
+    def _new_model(self, corpus: Corpus) -> tuple[CAAE, Tokenizer]:
+        size = self.recipe.model
+        tokenizer = self._own_tokenizer(corpus) if size.backbone == "lstm" else backbone_tokenizer(size)
+        torch.manual_seed(self.recipe.seed)
+        return CAAE(size.model_copy(update={"vocabulary_size": tokenizer.size})), tokenizer
+
+    def _own_tokenizer(self, corpus: Corpus) -> Tokenizer:
+        path, wanted = self.folder.tokenizer, self.recipe.model.vocabulary_size
+        if not path.exists():
+            tokenizer = Tokenizer.train(sorted({text for example in corpus.train for text in example[:2]}), wanted)
+            if tokenizer.size < wanted:
+                logger.info("The vocabulary shrank from %d to %d pieces to fit the text.", wanted, tokenizer.size)
+            with atomic_write(path) as temporary:
+                temporary.write_bytes(tokenizer.model)
+        return Tokenizer(path.read_bytes())

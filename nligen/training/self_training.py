@@ -1,0 +1,50 @@
+"""Candidate pairs from plain sentences: the starting model writes a premise for each label."""
+
+import itertools
+import random
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..judging.checks import failed_check
+from ..labels import LABELS
+from ..models.config import Sampling
+from ..models.generator import Request, Writer
+from ..progress import OnProgress, Progress
+from .journal import append_to_journal, read_journal
+from .pairs import Pair, fits_choice
+from .recipe import Recipe, SelfTraining
+
+_SENTENCES_AT_ONCE = 96
+
+
+def draft_pairs(
+    sentences: Sequence[str],
+    writer: Writer,
+    recipe: Recipe,
+    settings: SelfTraining,
+    journal: Path,
+    on_progress: OnProgress,
+    deadline: float,
+) -> list[Pair]:
+    """Unjudged pairs that pass the cheap checks. Finished chunks are journalled, so a resumed run skips them."""
+    suitable = [text for text in dict.fromkeys(sentences) if fits_choice(text, recipe.pairs)]
+    random.Random(recipe.seed).shuffle(suitable)
+    chosen = list(itertools.islice(filter(writer.fits, suitable), settings.sentences))
+    sampling = Sampling(seed=recipe.seed, **(settings.decoding or recipe.decoding).model_dump())
+    done = {start: [Pair(*pair) for pair in pairs] for start, pairs in read_journal(journal)}
+    for start in range(0, len(chosen), _SENTENCES_AT_ONCE):
+        if start in done:
+            continue
+        if done and time.monotonic() > deadline:
+            break
+        chunk = chosen[start : start + _SENTENCES_AT_ONCE]
+        requests = [Request(*keys) for keys in itertools.product(chunk, LABELS, range(settings.samples))]
+        done[start] = [
+            Pair(draft.premise, request.hypothesis, request.label)
+            for request, draft in zip(requests, writer.generate(requests, sampling), strict=True)
+            if not failed_check(draft.premise, request.hypothesis, request.label, finished=draft.finished)
+        ]
+        append_to_journal(journal, [[start, done[start]]])
+        on_progress(Progress("Drafting premises", start + len(chunk), len(chosen)))
+    return [pair for start in sorted(done) for pair in done[start]]
