@@ -38,9 +38,9 @@ def student(tmp_path_factory):
     vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *SEEN, *UNSEEN, *NAMES]
     (folder / "vocab.txt").write_text("\n".join(vocabulary))
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
-    sizes |= {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    settings = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0, "initializer_range": 0.1}
     torch.manual_seed(0)
-    config = BertConfig(vocab_size=len(vocabulary), max_position_embeddings=32, num_labels=1, **sizes)
+    config = BertConfig(vocab_size=len(vocabulary), max_position_embeddings=32, num_labels=1, **sizes, **settings)
     BertForSequenceClassification(config).save_pretrained(folder)
     return folder
 
@@ -68,17 +68,20 @@ def helpful(save):
     )
 
 
-def test_rows_that_teach_something_help_on_three_labels_and_on_two(student, train, helpful, held_out, save, capsys):
-    two_way = {verb: label if label == "entailment" else "non-entailment" for verb, label in (SEEN | UNSEEN).items()}
-    hans = save("hans", toy_rows(two_way, 120, seed=3))
-    flags = ["--student", str(student), "--steps", "45", "--learning-rate", "0.01", "--seeds", "3", "--device", "cpu"]
+def test_rows_that_teach_a_missing_label_help_on_three_labels_and_on_two(student, save, capsys):
+    originals = toy_rows({"sees": "neutral", "hates": "contradiction"}, 100, seed=0, origin="original")
+    train = save("train", originals)
+    helpful = save("helpful", originals + toy_rows({"likes": "entailment"}, 50, seed=2, origin="generated"))
+    held_out = save("test", toy_rows(SEEN, 120, seed=1))
+    hans = save("hans", toy_rows({"likes": "entailment", "sees": "non-entailment", "hates": "non-entailment"}, 120, 3))
+    flags = ["--student", str(student), "--steps", "25", "--learning-rate", "0.01", "--seeds", "3", "--device", "cpu"]
     command = ["uplift", "--train", train, "--augmented", helpful, "--test", held_out, hans, *flags]
     assert run([*command, "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
-    assert (result["train_rows"], result["added_rows"]) == (150, 150)
+    assert (result["train_rows"], result["added_rows"]) == (100, 50)
     assert [(each["name"], each["verdict"]) for each in result["tests"]] == [(held_out, "helps"), (hans, "helps")]
     for each in result["tests"]:
-        assert each["augmented"] > 95
+        assert (each["baseline"], each["augmented"]) == pytest.approx((66.7, 100), abs=4)
         assert 0 < each["low"] < each["gain"] < each["high"]
     assert run(command) == 0
     assert capsys.readouterr().out.count(" helps\n") == 2
