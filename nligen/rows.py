@@ -109,7 +109,7 @@ class Layout:
         # In a file that joins nligen's rows with others, the others have no origin.
         if self._adopted and record.extra["origin"] in (GENERATED, ORIGINAL):
             row |= {name: _read_cell(record.extra[name], _OWN[name]) for name in self._adopted if name != REASON}
-            if row_id(row) != record.id:  # edited since it was scored
+            if row_id(row | {"label": record.label}) != record.id:  # edited since it was scored
                 forget_scores(row)
         return row | {"id": row_id(row)}
 
