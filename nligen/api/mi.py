@@ -15,7 +15,7 @@ from ..evaluation.mi_report import write_report
 from ..evaluation.mi_table import MiResult, Row, summarise
 from ..evaluation.pages import check_page_name
 from ..io.columns import ReadOptions
-from ..io.formats import open_table
+from ..io.formats import locate, open_table
 from ..io.manifest import TOTAL, JobSpec
 from ..jobs.destination import check_not_an_input
 from ..jobs.executors import Execution
@@ -68,9 +68,10 @@ def mi(
         raise InputError("--shard-size must be at least 1.")
     execution = Execution(device, threads)
     check_output_names(output)
+    paths = [path for name in (source, *others) if (path := locate(name)[0])]
     if report is not None:
         check_page_name(report)
-        check_not_an_input(Path(report), [source, *others])
+        check_not_an_input(Path(report), paths)
 
     pairs = AlignedFiles(source, others, encoding) if others else PairTable(source, columns, encoding, SCORE_COLUMNS)
     group_column = pairs.group_column(by) if by is not None and isinstance(pairs, PairTable) else None
@@ -84,7 +85,7 @@ def mi(
         JobSpec(
             command="mi", settings=settings | {"systems": pairs.systems or None}, inputs=pairs.files, models=models
         ),
-        sources=[source, *others],
+        sources=paths,
         plan=functools.partial(plan_shards, pairs, shard_size or DEFAULT_SHARD_SIZE),
         work=work,
         schema=pa.schema([*pairs.schema, *work.fields]),

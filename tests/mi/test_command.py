@@ -147,7 +147,8 @@ def test_with_no_output_nothing_is_left_behind(mi):
         ("two.txt missing.txt", "no file or folder"),
         ("blank.txt two.txt", "no sentences"),
         ("two.txt two.txt --by kind", "no columns"),
-        ("two.txt two.txt -o two.txt", "format"),
+        ("two.txt two.txt -o scored.text", "format"),
+        ("pair.csv -o pair.csv --overwrite", "would change the input"),
         ("two.txt", "Give a second, line-aligned file, or --columns A,B"),
         ("pairs.txt --columns a", "two names or numbers"),
         ("pairs.txt --columns 3,other", "--columns A,B with two of: 'Quality'"),
@@ -161,6 +162,7 @@ def test_with_no_output_nothing_is_left_behind(mi):
 def test_bad_calls_get_one_line_before_any_judging(pair_file, capsys, judged, arguments, message):
     for name, count in [("two.txt", 2), ("two.csv", 2), ("three.txt", 3)]:
         write_lines(name, ["It rains today."] * count)
+    write_lines("pair.csv", ["sentence1,sentence2", "It rains.,It pours."])
     write_lines("blank.txt", ["", " "])
     assert run(["mi", *arguments.split(), "--judge", "minilm"]) == 2
     [line] = capsys.readouterr().err.splitlines()
