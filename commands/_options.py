@@ -27,6 +27,7 @@ Labels = Annotated[
     list[str] | None,
     Option(
         "--label",
+        metavar="LABEL",
         help="entailment, neutral, contradiction, paraphrase, or gold for each row's own; may be repeated. "
         "Default: the first three.",
     ),

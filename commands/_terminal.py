@@ -74,9 +74,9 @@ def logging_to_terminal(debug: bool) -> Iterator[None]:
 
 
 @contextmanager
-def show_progress() -> Iterator[OnProgress]:
+def show_progress(rows_on_stdout: bool = False) -> Iterator[OnProgress]:
     """A listener for `on_progress`: a bar on a terminal, and now and then a line in a log."""
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and not (rows_on_stdout and sys.stdout.isatty()):  # a bar would draw over the rows
         with _progress_bar() as listener:
             yield listener
         return

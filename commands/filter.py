@@ -39,8 +39,9 @@ def filter(
 ) -> None:
     """Keep the pairs whose label a judge agrees with."""
     options = keywords(locals())
-    with show_progress() as on_progress:
-        summary = nligen.filter(source, file_or_stdout(output, as_json), **options, on_progress=on_progress)
+    target = file_or_stdout(output, as_json)
+    with show_progress(rows_on_stdout=target is not output) as on_progress:
+        summary = nligen.filter(source, target, **options, on_progress=on_progress)
     kept = summary.counts["written"]["kept"]
     if as_json:
         print_json(summary)

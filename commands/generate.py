@@ -38,8 +38,9 @@ def generate(
 ) -> None:
     """Write premises for each hypothesis, without judging them."""
     options = keywords(locals())
-    with show_progress() as on_progress:
-        summary = nligen.generate(source, file_or_stdout(output, as_json), **options, on_progress=on_progress)
+    target = file_or_stdout(output, as_json)
+    with show_progress(rows_on_stdout=target is not output) as on_progress:
+        summary = nligen.generate(source, target, **options, on_progress=on_progress)
     premises = summary.counts["premises"]
     if as_json:
         print_json(summary)

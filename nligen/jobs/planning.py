@@ -33,8 +33,8 @@ class HeldOut:
         )
         self._hashes = np.unique(np.array(array.array("q", map(_short_hash, texts)), dtype=np.int64))
 
-    def __contains__(self, text: str | None) -> bool:
-        if not text or not len(self._hashes):
+    def __contains__(self, text: object) -> bool:
+        if not isinstance(text, str) or not text or not len(self._hashes):
             return False
         wanted = _short_hash(text)
         return bool(self._hashes.take(self._hashes.searchsorted(wanted), mode="clip") == wanted)

@@ -14,7 +14,7 @@ from .worker import Work, Worker
 logger = logging.getLogger(__name__)
 
 _CPUS_A_WORKER = 4  # by default; small batches gain little from more, and every worker holds its own models
-_RETRIES = 3  # of a shard whose worker died
+_MAX_STARTS = 4  # of one shard; Ray alone would hand it to new workers for ever
 
 
 class ShardActor:
@@ -28,10 +28,18 @@ class ShardActor:
             if not self._store.folder.is_dir():
                 raise InputError(f"A Ray worker cannot see {self._store.folder}. Give -o a path that all nodes share.")
             if not self._store.is_done(index):  # its first worker may have died just after committing it
+                self._count_start(index)
                 self._store.run(index, self._work, self._worker)
         except NligenError as error:  # returned, since Ray would wrap it in a traceback
             return outcome | {"error": [str(error)], "bad_input": [isinstance(error, InputError)]}
         return outcome
+
+    def _count_start(self, index: int) -> None:
+        starts = self._store.folder / f"{index:06d}.starts"
+        with starts.open("ab") as marks:
+            marks.write(b".")
+        if starts.stat().st_size > _MAX_STARTS:
+            raise NligenError(f"{_MAX_STARTS} workers died on one shard. If memory is short, give fewer --workers.")
 
 
 def run_on_ray(
@@ -40,6 +48,8 @@ def run_on_ray(
     """Yield each shard's index once it is committed, in any order."""
     if execution.device.startswith("cuda:") or execution.device == "mps":
         raise InputError("Ray gives each worker its own GPU. Give --device auto, cuda or cpu.")
+    for starts in store.folder.glob("*.starts"):
+        starts.unlink()
     # Asking for more than the machine has is the user's choice, and a local Ray would otherwise wait for ever.
     asked_cpus = (execution.workers or 1) * (execution.threads or 1)
     with ray_session(execution.address, asked_cpus if asked_cpus > (os.cpu_count() or 1) else None):
@@ -58,8 +68,6 @@ def run_on_ray(
             ),
             num_cpus=threads,
             num_gpus=gpus,
-            max_restarts=-1,
-            max_task_retries=_RETRIES,
         )
         try:
             for batch in finished.iter_batches(batch_size=None, prefetch_batches=0, batch_format="pyarrow"):

@@ -20,10 +20,11 @@ _OBJECT_STORE_BYTES = 256 << 20  # rows travel through files, so it holds little
 def ray_session(address: str | None, cpus: int | None = None) -> Iterator[None]:
     """Connect to `address`, or start Ray here with `cpus`. A caller's own connection is used as it is."""
     on_this_machine = address is None or address.rpartition(":")[0] in _LOOPBACK_HOSTS
+    environment = _NO_USAGE_STATISTICS | (_LOOPBACK_ONLY if on_this_machine else {})
+    if not logging.getLogger(__name__).isEnabledFor(logging.DEBUG):
+        environment["RAY_BACKEND_LOG_LEVEL"] = "fatal"  # Ray Data logs an error about its own actors on every start
     with ExitStack() as stack:
-        stack.enter_context(
-            mock.patch.dict(os.environ, _NO_USAGE_STATISTICS | (_LOOPBACK_ONLY if on_this_machine else {}))
-        )
+        stack.enter_context(mock.patch.dict(os.environ, environment))
         import ray
 
         if ray.is_initialized():
