@@ -25,7 +25,7 @@ class Architecture(Strict):
     max_tokens: int = Field(128, ge=4)  # of a hypothesis, and of a premise
     # LSTM only
     decoder: Literal["paper", "copying"] = "paper"
-    vocabulary_size: int = Field(8000, ge=300)
+    vocabulary_size: int = Field(8000, ge=260)  # 256 of them are bytes
     dropout: float = Field(0.0, ge=0, lt=1)
     # T5 only
     adapter_rank: int = Field(16, ge=1)

@@ -10,6 +10,8 @@ from .layers import END, PAD
 
 # Single characters that T5 can write and English text seldom holds.
 _STAND_INS = "ășțîâßœûùôêçöäüàèлкудмвнтрси"
+# SentencePiece writes spaces as this block, so a real one travels as a code point that Unicode keeps for such use.
+_SPACE_MARK, _SPACE_MARK_ALIAS = "\u2581", "\ufdd0"
 
 
 def _squeeze(text: str) -> str:
@@ -49,13 +51,11 @@ class Tokenizer:
 
     def encode(self, text: str, hypothesis: str) -> list[int]:
         """The ids of a hypothesis, or of a premise for it, ending in END."""
-        return [*self._pieces.encode(_squeeze(text)), END]
+        return [*self._pieces.encode(_squeeze(text).replace(_SPACE_MARK, _SPACE_MARK_ALIAS)), END]
 
     def decode(self, ids: list[int], hypothesis: str) -> str:
-        return _squeeze(self._pieces.decode(ids))
-
-    def can_write(self, text: str, hypothesis: str) -> bool:
-        return self.decode(self.encode(text, hypothesis), hypothesis) == _squeeze(text)
+        text = _squeeze(self._pieces.decode(ids))
+        return text.replace(_SPACE_MARK_ALIAS, _SPACE_MARK) if _SPACE_MARK in hypothesis else text
 
 
 class StandInTokenizer(Tokenizer):

@@ -36,7 +36,7 @@ def model_card(
     }
     return (
         f"# Model card\n\nA conditional adversarial autoencoder, trained by nligen {__version__}. It writes premises "
-        "for hypotheses like those it was trained on, and repeats that data's biases. Judge its output before you use it."
+        "for hypotheses like those it was trained on, and repeats that data's biases. Judge its output before use."
         f"\n\n## Training\n\n{_block(facts)}\n## Recipe\n\n{_block(recipe.model_dump(mode='json'))}"
     )
 

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
@@ -102,14 +103,23 @@ class Run:
 
     def _new_model(self, corpus: Corpus) -> tuple[CAAE, Tokenizer]:
         size = self.recipe.model
-        tokenizer = self._own_tokenizer(corpus) if size.backbone == "lstm" else backbone_tokenizer(size)
         torch.manual_seed(self.recipe.seed)
+        if size.backbone != "lstm":
+            if Path(size.backbone).is_dir():  # so that the model opens from any working directory
+                size = size.model_copy(update={"backbone": str(Path(size.backbone).resolve())})
+            return CAAE(size), backbone_tokenizer(size)
+        tokenizer = self._own_tokenizer(corpus)
         return CAAE(size.model_copy(update={"vocabulary_size": tokenizer.size})), tokenizer
 
     def _own_tokenizer(self, corpus: Corpus) -> Tokenizer:
         path, wanted = self.folder.tokenizer, self.recipe.model.vocabulary_size
         if not path.exists():
-            tokenizer = Tokenizer.train(sorted({text for example in corpus.train for text in example[:2]}), wanted)
+            try:
+                tokenizer = Tokenizer.train(sorted({text for example in corpus.train for text in example[:2]}), wanted)
+            except RuntimeError as error:
+                raise InputError(
+                    f"{wanted} pieces cannot hold this text's characters. Raise model.vocabulary_size."
+                ) from error
             if tokenizer.size < wanted:
                 logger.info("The vocabulary shrank from %d to %d pieces to fit the text.", wanted, tokenizer.size)
             with atomic_write(path) as temporary:

@@ -1,0 +1,3 @@
+# Table 1 of Shen et al. 2018, Baseline (mean).
+extends: paper-baseline-mosm
+model: {compression: mean}

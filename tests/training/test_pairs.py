@@ -1,0 +1,67 @@
+from importlib import resources
+
+import pytest
+import torch
+
+from nligen import InputError, text
+from nligen.models.traits import Traits, traits_of
+from nligen.recipe_files import read_recipe, validate
+from nligen.training.corpus import split
+from nligen.training.pairs import Pair, choose_pairs
+from nligen.training.recipe import PairChoice, Recipe
+from nligen.training.verdicts import Verdicts
+
+BUNDLED = [file.name.removesuffix(".yaml") for file in (resources.files("nligen.recipes") / "train").iterdir()]
+
+
+def test_traits_describe_the_edit():
+    hypothesis = "The pump starts at noon on Mondays."
+    assert traits_of("The pump starts at noon on Fridays.", hypothesis) == Traits(2, 0, 2, 3, 0, 0)
+    assert traits_of("The pump never starts at noon on Mondays.", hypothesis).negates
+    rich = traits_of("As the manual says, the pump starts at noon on Mondays.", hypothesis)
+    assert (rich.style, rich.quotes, rich.place) == ("rich", 1, 0)
+
+
+def test_negations_are_held_to_their_share_and_quotas_are_kept():
+    negated = [Pair(f"Gate {n} is not open today.", f"Gate {n} is open today.", "contradiction") for n in range(50)]
+    swapped = [Pair(f"Door {n} is shut.", f"Door {n} is open.", "contradiction") for n in range(50)]
+    chosen = choose_pairs([negated, swapped], PairChoice(max_negating=0.25, per_label={"close": 40}))
+    assert len(chosen) == 40
+    assert sum(text.adds_negation(*example[:2]) for example in chosen) == 10
+
+
+def test_a_judge_drops_wrong_labels_and_labels_reversed_pairs_once(tmp_path):
+    pairs = [
+        Pair("A spaniel is asleep on a red sofa.", "A dog is asleep.", "entailment"),
+        Pair("The shop is closed.", "The shop is open.", "entailment"),
+    ]
+    choice, journal = PairChoice(judge="minilm", both_ways=True), tmp_path / "verdicts.jsonl"
+    chosen = choose_pairs([pairs], choice, Verdicts("minilm", torch.device("cpu"), journal))
+    assert {example[:3] for example in chosen} == {pairs[0], (pairs[0].hypothesis, pairs[0].premise, "neutral")}
+
+    journal.write_bytes(kept := journal.read_bytes() + b'\n["cut short by a ki')
+    assert choose_pairs([pairs], choice, Verdicts("minilm", torch.device("cpu"), journal)) == chosen
+    assert journal.read_bytes() == kept
+
+
+def test_no_held_out_pair_is_trained_on_either_way_round(toy_grammar):
+    examples = choose_pairs([[Pair(**row) for row in toy_grammar]], PairChoice(both_ways=True))
+    train, dev = split(examples, None, Recipe())
+    assert any(example.label == "contradiction" for example in dev)
+    assert not {frozenset(example[:2]) for example in train} & {frozenset(example[:2]) for example in dev}
+
+
+def test_the_bundled_recipes_are_valid_and_all_differ():
+    recipes = {validate(Recipe, read_recipe("train", name), name).model_dump_json() for name in BUNDLED}
+    assert len(recipes) == len(BUNDLED)
+    assert sum(name.startswith("paper-") for name in BUNDLED) == 8
+
+
+def test_a_recipe_extends_another_but_not_itself(tmp_path):
+    path = tmp_path / "mine.yaml"
+    path.write_text("extends: paper-mean-n10\nlosses: {classifier: 0.5}")
+    keys = read_recipe("train", path, ["losses.adversarial=0"])
+    assert keys["losses"] == {"auxiliary_samples": 10, "classifier": 0.5, "adversarial": 0}
+    path.write_text("extends: mine.yaml")
+    with pytest.raises(InputError, match="extends itself"):
+        read_recipe("train", path)
