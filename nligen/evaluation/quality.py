@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..judging.checks import is_copy, is_on_topic, repeats_itself
+from ..judging.checks import is_copy, is_on_topic
 from ..labels import CONTRADICTION, ENTAILMENT, LABELS
-from ..text import adds_negation, is_near_copy, quotes
+from ..text import adds_negation, is_near_copy, quotes, words
 from .intervals import percent, proportion_interval
 from .pairs import Pair
 from .probes import reference_premise_only
@@ -88,6 +88,13 @@ def measure_quality(
 
 
 def _is_fluent(pair: Pair, losses: Mapping[str, float]) -> bool:
-    if not pair.premise or (repeats_itself(pair.premise) and not repeats_itself(pair.hypothesis)):
+    if not pair.premise or (_loops(pair.premise) and not _loops(pair.hypothesis)):
         return False
     return losses[pair.premise] <= losses[pair.hypothesis] + MAX_EXTRA_LOSS
+
+
+def _loops(text: str) -> bool:
+    """Whether four words in a row come twice. Narrower than the `repetition` check, which is free to grow stricter."""
+    found = words(text)
+    runs = [" ".join(found[start : start + 4]) for start in range(len(found) - 3)]
+    return len(set(runs)) < len(runs)
