@@ -67,8 +67,10 @@ def train(
     from ..devices import pick_device  # torch loads only once the call is known to be sound
     from ..training.run import Run
 
+    # What does not shape the weights may change between calls. Self-training writes its pairs with `decoding`.
+    free = {"checkpoint_seconds", "name", "licence", "" if settings.self_training else "decoding"}
     fingerprint = {
-        **settings.model_dump(mode="json", exclude={"checkpoint_seconds"}),
+        **settings.model_dump(mode="json", exclude=free),
         "init": start and start.identity,
         "judge revision": settings.pairs.judge and judge_identity(settings.pairs.judge),
         "--train": [[one.sha256, one.description] for one in sources],

@@ -36,6 +36,15 @@ def atomic_write(path: str | Path) -> Iterator[Path]:
             temporary.unlink()
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
 def _sync_folder(folder: Path) -> None:
     """Make the rename survive a power cut, where the system can sync a folder (Windows and some mounts cannot)."""
     with contextlib.suppress(OSError):

@@ -34,7 +34,7 @@ class Execution:
         if self.executor == "local" and (self.address or self.workers):
             raise InputError("--address and --workers are for Ray. Add --executor ray.")
         if self.executor == "ray" and importlib.util.find_spec("ray") is None:
-            raise InputError("--executor ray needs Ray. Install it with: pip install 'nligen[ray]'")
+            raise InputError("--executor ray needs Ray. In nligen's source folder, run: pip install '.[ray]'")
 
 
 def run_shards(

@@ -37,8 +37,13 @@ class Decoding(Strict):
     temperature: float = Field(0.0, ge=0)
     guidance: float = Field(0.0, ge=0)
     style: Style | None = None  # None: both, as often as in training
+    # Traits are drawn only from those that keep this share of the hypothesis's length, and of its content words.
+    min_length_ratio: float = Field(0.0, ge=0, le=2)
+    min_shared_content: float = Field(0.0, ge=0, lt=1)
+    whole_words: bool = False  # choose at the start of a word only, and finish it with the likeliest pieces
     top_k: int = Field(20, ge=1)
     min_p: float = Field(0.05, ge=0, le=1)  # only tokens this likely, relative to the best one, may be written
+    repeat_penalty: float = Field(0.0, ge=0)  # nats charged for repeating two tokens more often than the hypothesis
     copy_penalty: float = Field(0.0, ge=0)  # nats charged for going on with a verbatim copy, at the hypothesis's end
 
 

@@ -34,20 +34,31 @@ def decode(model: CAAE, hypotheses: Tensor, draws: Draws, settings: Decoding, to
     views = len(LABELS) if settings.guidance else 1
     state = _start(model, hypotheses, draws, views)
     sources = functional.pad(hypotheses, (0, steps))[draws.hypothesis]
-    source_lengths = (sources != PAD).sum(1)
+    joins_word, ends_in_letter = torch.tensor(tokenizer.word_edges, device=device).unbind(1)
     written = torch.full((len(sources), steps + 1), PAD, device=device)  # column 0 is the decoder's first input
     live = torch.arange(len(sources), device=device)
     for step in range(steps):
-        log_probs = model.advance(written[live, step].repeat_interleave(views)[:, None], state)
+        so_far = written[live, : step + 1]
+        log_probs = model.advance(so_far[:, -1:].repeat_interleave(views, 0), state)
         log_probs = log_probs.view(len(live), views, -1)[..., : tokenizer.size]  # T5's sentinels lie past the size
         log_probs[..., PAD] = log_probs[..., tokenizer.unknown] = _FORBIDDEN
+
+        scores, candidates = log_probs[:, 0].topk(min(settings.top_k, tokenizer.size))  # (B, K), likeliest first
+        if settings.whole_words:
+            scores = _keep_words_whole(scores, joins_word[candidates], ends_in_letter[so_far[:, -1:]])
         if settings.copy_penalty:
-            verbatim = (written[live, 1 : step + 1] == sources[live, :step]).all(1)
-            penalty = settings.copy_penalty * verbatim * (step + 1) / source_lengths[live]
-            log_probs = _charge(log_probs, sources[live, step], penalty)
-        candidates, scores = _score(log_probs, settings)
+            scores = scores - settings.copy_penalty * _copying(candidates, so_far[:, 1:], sources[live])
+        if settings.repeat_penalty:
+            allowed = _times_following(candidates, so_far[:, -1:], sources[live]).clamp(min=1)
+            scores = scores - settings.repeat_penalty * (
+                _times_following(candidates, so_far[:, -1:], so_far) >= allowed
+            )
+        scores = scores.masked_fill((scores - scores.amax(1, keepdim=True)).exp() < settings.min_p, -torch.inf)
+        if settings.guidance:
+            scores = scores + settings.guidance * _label_evidence(log_probs, candidates)
         picks = _pick(scores, settings.temperature, draws.uniforms[live, step])
         written[live, step + 1] = candidates.gather(1, picks)[:, 0]
+
         if device.type == "cpu" or step % _STEPS_BETWEEN_SYNCS == _STEPS_BETWEEN_SYNCS - 1:
             going = (written[live] != END).all(1) & (draws.limits[live] > step + 1)
             if not going.any():
@@ -69,20 +80,29 @@ def _start(model: CAAE, hypotheses: Tensor, draws: Draws, views: int) -> Decoder
     return model.start(select_rows(model.backbone.remember(read, encoded), source), z, condition)
 
 
-def _charge(log_probs: Tensor, tokens: Tensor, penalty: Tensor) -> Tensor:
-    shape = (-1, log_probs.size(1), 1)
-    return log_probs.scatter_add_(2, tokens[:, None, None].expand(shape), -penalty[:, None, None].expand(shape))
+def _keep_words_whole(scores: Tensor, joins_word: Tensor, in_word: Tensor) -> Tensor:
+    """Within a word only the likeliest piece counts, so that guidance and chance change words and never misspell."""
+    unwanted = in_word & (joins_word | joins_word[:, :1])
+    unwanted[:, 0] = False
+    return scores.masked_fill(unwanted, -torch.inf)
 
 
-def _score(log_probs: Tensor, settings: Decoding) -> tuple[Tensor, Tensor]:
-    """The likeliest tokens (B, K) and their scores. `log_probs` is (B, views, vocabulary)."""
-    own, candidates = log_probs[:, 0].topk(min(settings.top_k, log_probs.size(-1)))
-    scores = own
-    if settings.guidance:
-        # Label guidance: favour tokens that are likelier under the wanted label than under all three on average.
-        views = log_probs.gather(2, candidates[:, None].expand(-1, log_probs.size(1), -1))
-        scores = own + settings.guidance * views.log_softmax(1)[:, 0]
-    return candidates, scores.masked_fill((own - own[:, :1]).exp() < settings.min_p, -torch.inf)
+def _copying(candidates: Tensor, so_far: Tensor, sources: Tensor) -> Tensor:
+    """(B, K): for a token that goes on with a verbatim copy, the share of the hypothesis it completes; else 0."""
+    step = so_far.size(1)
+    verbatim = (so_far == sources[:, :step]).all(1, keepdim=True) & (candidates == sources[:, step, None])
+    return verbatim * (step + 1) / (sources != PAD).sum(1, keepdim=True)
+
+
+def _times_following(candidates: Tensor, previous: Tensor, tokens: Tensor) -> Tensor:
+    """(B, K): how often each candidate comes right after `previous` (B, 1) in `tokens` (B, T)."""
+    followers = torch.where(tokens[:, :-1] == previous, tokens[:, 1:], -1)
+    return (followers[:, None] == candidates[..., None]).sum(-1)
+
+
+def _label_evidence(log_probs: Tensor, candidates: Tensor) -> Tensor:
+    """(B, K): log p(token | label), less the log of its sum over the three labels."""
+    return log_probs.gather(2, candidates[:, None].expand(-1, log_probs.size(1), -1)).log_softmax(1)[:, 0]
 
 
 def _pick(scores: Tensor, temperature: float, uniforms: Tensor) -> Tensor:

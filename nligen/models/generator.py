@@ -22,7 +22,7 @@ from .weights import load_model
 
 _PARAPHRASE = "paraphrase"
 # Hypothesis tokens in a batch, counting each of guidance's three views. T5 keeps about 0.2 MB for each.
-_BATCH_TOKENS = {"lstm": 8192, "t5": 3072}
+_BATCH_TOKENS = {"lstm": 8192, "t5": 4608}
 _CUDA_BATCH_FACTOR = 16
 _MAX_CHARACTERS_A_TOKEN = 32
 
@@ -44,7 +44,7 @@ class Writer:
     def __init__(self, model: CAAE, tokenizer: Tokenizer) -> None:
         self._model, self._tokenizer = model, tokenizer
         self._device = model.trait_counts.device
-        self._trait_pools: dict[tuple[str, str | None], tuple[list[Traits], np.ndarray]] = {}
+        self._trait_pools: dict[tuple[str, Sampling], tuple[list[Traits], np.ndarray]] = {}
 
     def fits(self, hypothesis: str) -> bool:
         limit = self._model.size.max_tokens
@@ -69,9 +69,7 @@ class Writer:
         places = {text: place for place, text in enumerate(dict.fromkeys(request.hypothesis for request in requests))}
         limits = [self._limit(len(tokens[request.hypothesis])) for request in requests]
         streams = [_random_stream(request, sampling.seed) for request in requests]
-        traits = [
-            self._draw_traits(r.label, sampling.style, s.random()) for r, s in zip(requests, streams, strict=True)
-        ]
+        traits = [self._draw_traits(r.label, sampling, s.random()) for r, s in zip(requests, streams, strict=True)]
         columns = (
             [places[request.hypothesis] for request in requests],
             [LABELS.index(_trained_label(request.label)) for request in requests],
@@ -100,17 +98,19 @@ class Writer:
             return Draft(premise.replace("\ufffd", ""), finished=False)
         return Draft(premise, finished)
 
-    def _draw_traits(self, label: str, style: str | None, uniform: float) -> Traits:
+    def _draw_traits(self, label: str, sampling: Sampling, uniform: float) -> Traits:
         if not self._model.size.traits:
             return Traits(*[0] * len(BIN_COUNTS))
-        if (label, style) not in self._trait_pools:
-            self._trait_pools[label, style] = self._trait_pool(label, style)
-        choices, cumulative = self._trait_pools[label, style]
+        if (label, sampling) not in self._trait_pools:
+            self._trait_pools[label, sampling] = self._trait_pool(label, sampling)
+        choices, cumulative = self._trait_pools[label, sampling]
         return choices[int(np.searchsorted(cumulative, uniform * cumulative[-1], side="right"))]
 
-    def _trait_pool(self, label: str, style: str | None) -> tuple[list[Traits], np.ndarray]:
+    def _trait_pool(self, label: str, sampling: Sampling) -> tuple[list[Traits], np.ndarray]:
         counts = self._model.trait_counts[LABELS.index(_trained_label(label))].cpu().numpy()
         choices = [Traits(*bins) for bins in np.argwhere(counts).tolist()]
+        choices = [one for one in choices if one.keeps(sampling.min_length_ratio, sampling.min_shared_content)]
+        style = sampling.style
         if label == _PARAPHRASE:
             choices = [traits for traits in choices if traits.suits_paraphrase]
         elif style:

@@ -74,7 +74,8 @@ class PaperBackbone(Backbone):
         return outputs
 
     def _word_logits(self, features: Tensor) -> Tensor:
-        return functional.linear(features, self.words.weight, self.word_bias).float()
+        logits: Tensor = functional.linear(features, self.words.weight, self.word_bias)
+        return logits.float()
 
 
 class CopyingBackbone(PaperBackbone):
@@ -104,7 +105,7 @@ class CopyingBackbone(PaperBackbone):
         upper = self._run_layer(1, lower + glance + 0.5 * words + steer_upper, state)
         pointer = self._attention(1, lower + upper, state)  # (B, T, hypothesis tokens)
         features = self.output(torch.cat([lower, upper, pointer @ state["memory"], retrieve(upper)], -1))
-        copying = self.copy_gate(features).float().sigmoid()
+        copying: Tensor = self.copy_gate(features).float().sigmoid()
         probabilities = self._word_logits(features).softmax(-1) * (1 - copying)
         source = state["source"][:, None].expand_as(pointer)
         return probabilities.scatter_add_(-1, source, pointer * copying).add_(1e-12).log()

@@ -3,6 +3,7 @@
 import io
 import itertools
 from collections.abc import Iterable
+from functools import cached_property
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
@@ -48,6 +49,11 @@ class Tokenizer:
             minloglevel=2,
         )
         return cls(model.getvalue())
+
+    @cached_property
+    def word_edges(self) -> list[tuple[bool, bool]]:
+        """For each piece: whether it joins the word before it, and whether it ends in a letter."""
+        return [(piece[0].isalnum(), piece[-1].isalpha()) for piece in self._pieces.id_to_piece(list(range(self.size)))]
 
     def encode(self, text: str, hypothesis: str) -> list[int]:
         """The ids of a hypothesis, or of a premise for it, ending in END."""

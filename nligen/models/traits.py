@@ -30,6 +30,10 @@ class Traits(NamedTuple):
     def style(self) -> str:
         return "rich" if self.length >= _FIRST_RICH_LENGTH else "close"
 
+    def keeps(self, length_ratio: float, shared_content: float) -> bool:
+        """Whether every premise with these traits has at least this length and this much of the hypothesis."""
+        return (0, *_LENGTH_RATIOS)[self.length] >= length_ratio and (0, *_SHARES_KEPT)[self.kept] >= shared_content
+
     @property
     def suits_paraphrase(self) -> bool:
         """About as long as the hypothesis, and more than a one-word edit."""

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..hub import fetch_checkpoint
-from ..io.atomic import atomic_write
+from ..io.atomic import write_bytes
 from .caae import CAAE
 from .config import Architecture, ModelConfig
 from .folder import CONFIG_FILE, TOKENIZER_FILE, WEIGHTS_FILE, ModelFolder
@@ -47,10 +47,11 @@ def save_model(path: Path, config: ModelConfig, model: CAAE, tokenizer: Tokenize
         name: (value.half() if value.is_floating_point() else value).cpu()
         for name, value in model.trained_tensors().items()
     }
-    files = {WEIGHTS_FILE: safetensors.torch.save(tensors)}
+    write_bytes(path / WEIGHTS_FILE, safetensors.torch.save(tensors))
     if config.architecture.backbone == "lstm":
-        files[TOKENIZER_FILE] = tokenizer.model
-    files[CONFIG_FILE] = f"{config.model_dump_json(indent=2)}\n".encode()
-    for name, content in files.items():
-        with atomic_write(path / name) as temporary:
-            temporary.write_bytes(content)
+        write_bytes(path / TOKENIZER_FILE, tokenizer.model)
+    save_config(path, config)
+
+
+def save_config(path: Path, config: ModelConfig) -> None:
+    write_bytes(path / CONFIG_FILE, f"{config.model_dump_json(indent=2)}\n".encode())

@@ -7,7 +7,7 @@ import torch
 from pydantic import BaseModel
 
 from ..errors import InputError
-from ..io.atomic import atomic_write
+from ..io.atomic import write_bytes
 from ..models.caae import CAAE
 from ..models.weights import restore
 
@@ -36,8 +36,7 @@ def save_checkpoint(path: Path, model: CAAE, optimizers: Optimizers, position: P
     for phase, optimizer in optimizers.items():
         for index, moments in optimizer.state_dict()["state"].items():
             tensors |= {f"{phase}/{index}/{name}": value for name, value in moments.items()}
-    with atomic_write(path) as temporary:
-        temporary.write_bytes(safetensors.torch.save(tensors, {"position": position.model_dump_json()}))
+    write_bytes(path, safetensors.torch.save(tensors, {"position": position.model_dump_json()}))
 
 
 def load_checkpoint(path: Path, model: CAAE, optimizers: Optimizers) -> Position:

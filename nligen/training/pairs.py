@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .. import text
-from ..labels import CONTRADICTION, ENTAILMENT, NEUTRAL
+from ..labels import CONTRADICTION, ENTAILMENT, LABELS, NEUTRAL
 from ..models.traits import Traits, traits_of
 from ..progress import OnProgress, Progress, ignore_progress
 from .recipe import PairChoice
@@ -34,7 +34,7 @@ class Example(NamedTuple):
 class Candidate(NamedTuple):
     premise: str
     hypothesis: str
-    labels: tuple[str, ...]  # those it may have; a judge decides where there are two
+    labels: tuple[str, ...]  # those it may have; a judge decides where there are several
     traits: Traits
 
 
@@ -72,8 +72,11 @@ def _candidates(pairs: Iterable[Pair], choice: PairChoice) -> list[Candidate]:
             continue
         if text.shared_content(premise, hypothesis) < choice.min_shared_content:
             continue
+        premise_words, hypothesis_words = len(text.words(premise)), len(text.words(hypothesis))
+        if premise_words < choice.min_length_ratio * hypothesis_words:
+            continue
         traits = traits_of(premise, hypothesis)
-        changed = text.words_changed(premise, hypothesis) / max(len(text.words(premise)), len(text.words(hypothesis)))
+        changed = text.words_changed(premise, hypothesis) / max(premise_words, hypothesis_words)
         if traits.style == "rich":
             ranked.append((jitter.random(), Candidate(premise, hypothesis, labels, traits)))
         elif 0 < changed <= choice.max_changed:
@@ -83,7 +86,7 @@ def _candidates(pairs: Iterable[Pair], choice: PairChoice) -> list[Candidate]:
 
 def _directions(pairs: Iterable[Pair], choice: PairChoice) -> Iterator[tuple[str, str, tuple[str, ...]]]:
     for premise, hypothesis, label in pairs:
-        yield premise, hypothesis, (label,)
+        yield premise, hypothesis, LABELS if choice.relabel and choice.judge else (label,)
         if choice.both_ways and label == CONTRADICTION:
             yield hypothesis, premise, (CONTRADICTION,)
         elif choice.both_ways and choice.judge:

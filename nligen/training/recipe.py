@@ -13,9 +13,11 @@ class PairChoice(Strict):
     max_words: int = Field(100, ge=1)
     whole_sentences: bool = False  # only text that starts with a capital and ends with a full stop
     min_shared_content: float = Field(0.0, ge=0, le=1)  # of the hypothesis's content words
+    min_length_ratio: float = Field(0.0, ge=0)  # premise words per hypothesis word
     max_changed: float = Field(2.0, gt=0)  # share of the words that a close pair may change
     both_ways: bool = False  # also swap the sentences: contradictions as they are, the rest as the judge labels them
     judge: str | None = None  # keep only pairs whose label this judge confirms
+    relabel: bool = False  # where the judge is sure of another label, take that one and keep the pair
     min_prob: float = Field(0.8, ge=0, le=1)
     per_label: dict[Style, NonNegativeInt] = Field(default_factory=dict)
     max_negating: float = Field(1.0, ge=0, le=1)  # these three: shares of each label's pairs

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from ..errors import InputError
-from ..io.atomic import atomic_write
+from ..io.atomic import write_bytes, write_text
 from ..io.source import Source
 from ..models.caae import CAAE
 from ..models.config import ModelConfig
@@ -17,7 +17,7 @@ from ..models.folder import CARD_FILE, ModelFolder
 from ..models.generator import Writer
 from ..models.int8 import use_int8
 from ..models.tokenizers import Tokenizer
-from ..models.weights import backbone_tokenizer, load_model, save_model
+from ..models.weights import backbone_tokenizer, load_model, save_config, save_model
 from ..progress import OnProgress
 from .batches import tokenise
 from .checkpoints import Position
@@ -26,7 +26,7 @@ from .loop import Trainer
 from .pairs import choose_pairs
 from .recipe import Recipe
 from .reports import model_card, plot_history
-from .run_folder import RunFolder, write_text
+from .run_folder import RunFolder
 from .self_training import draft_pairs
 from .validation import validate_model
 from .verdicts import Verdicts
@@ -77,6 +77,7 @@ class Run:
             keep=lambda: save_model(folder.path, config, model, tokenizer),
             on_progress=self.on_progress,
         )
+        save_config(folder.path, config)  # a rerun may have changed the name, the licence or the decoding
         write_text(folder.history, json.dumps(position.history, indent=1))
         plot_history(folder.curves, position.history)
         write_text(folder.path / CARD_FILE, model_card(config, recipe, self.sources, self.init, len(rows), position))
@@ -122,6 +123,5 @@ class Run:
                 ) from error
             if tokenizer.size < wanted:
                 logger.info("The vocabulary shrank from %d to %d pieces to fit the text.", wanted, tokenizer.size)
-            with atomic_write(path) as temporary:
-                temporary.write_bytes(tokenizer.model)
+            write_bytes(path, tokenizer.model)
         return Tokenizer(path.read_bytes())

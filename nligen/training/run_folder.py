@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ..errors import InputError
-from ..io.atomic import atomic_write
+from ..io.atomic import write_text
 
 RUN_FORMAT_VERSION = 1
 
@@ -56,11 +56,6 @@ class RunFolder:
                     stale.unlink(missing_ok=True)
             write_text(self._settings, json.dumps(now, indent=1))
             yield
-
-
-def write_text(path: Path, text: str) -> None:
-    with atomic_write(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
 
 
 def _flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

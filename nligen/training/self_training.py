@@ -3,9 +3,11 @@
 import itertools
 import random
 import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from .. import text
 from ..judging.checks import failed_check
 from ..labels import LABELS
 from ..models.config import Sampling
@@ -28,7 +30,7 @@ def draft_pairs(
     deadline: float,
 ) -> list[Pair]:
     """Unjudged pairs that pass the cheap checks. Finished chunks are journalled, so a resumed run skips them."""
-    suitable = [text for text in dict.fromkeys(sentences) if fits_choice(text, recipe.pairs)]
+    suitable = [sentence for sentence in dict.fromkeys(sentences) if fits_choice(sentence, recipe.pairs)]
     random.Random(recipe.seed).shuffle(suitable)
     chosen = list(itertools.islice(filter(writer.fits, suitable), settings.sentences))
     sampling = Sampling(seed=recipe.seed, **(settings.decoding or recipe.decoding).model_dump())
@@ -47,4 +49,10 @@ def draft_pairs(
         ]
         append_to_journal(journal, [[start, done[start]]])
         on_progress(Progress("Drafting premises", start + len(chunk), len(chosen)))
-    return [pair for start in sorted(done) for pair in done[start]]
+    return [pair for start in sorted(done) for pair in done[start] if not _stammers(pair)]
+
+
+def _stammers(pair: Pair) -> bool:
+    """Whether the premise repeats two words that the hypothesis does not. A judge lets that pass; a reader does not."""
+    premise, hypothesis = (Counter(itertools.pairwise(text.words(sentence))) for sentence in pair[:2])
+    return any(count > max(hypothesis[words], 1) for words, count in premise.items())

@@ -1,6 +1,4 @@
-# The bundled any-domain model: a CAAE on a frozen flan-t5-base, taught by close pairs that a judge confirms.
-name: caae-open
-licence: CC BY-SA 4.0 for the trained weights; the backbone is Apache-2.0
+# The first stage of the bundled any-domain model: a CAAE on a frozen flan-t5-base, taught by judged close pairs.
 epochs: 1
 int8: true
 batch_size: 16

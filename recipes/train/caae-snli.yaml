@@ -1,6 +1,4 @@
-# The bundled caption model: a small LSTM CAAE whose decoder can copy from the hypothesis.
-name: caae-snli
-licence: CC BY-SA 4.0, as SNLI
+# The first stage of the bundled caption model: a small LSTM CAAE whose decoder can copy from the hypothesis.
 epochs: 3.5
 batch_size: 96
 validations: 6

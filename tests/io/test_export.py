@@ -3,9 +3,9 @@ from collections import Counter
 
 import openpyxl
 import pytest
-from nligen.commands.main import run
 
 import nligen
+from nligen.commands.main import run
 from nligen.io.source import open_source
 from nligen.io.tables import FORMATS
 

@@ -3,8 +3,9 @@ import string
 
 import pytest
 import torch
-from nligen.commands.main import run
 from transformers import BertConfig, BertForSequenceClassification, BertTokenizer
+
+from nligen.commands.main import run
 
 
 @pytest.fixture(autouse=True)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 import sacrebleu
-from nligen.commands.main import run
 
 import nligen
+from nligen.commands.main import run
 from nligen.judging.judge import Judge
 
 PAIRS = [

@@ -1,0 +1,16 @@
+# The second stage of the bundled any-domain model: self-training of the first (caae-open), given as --init.
+extends: self-train
+init: null
+name: caae-open
+licence: CC BY-SA 4.0 for the trained weights; the backbone is Apache-2.0
+validations: 1
+dev_pairs: 32
+self_training:
+  sentences: 864
+  decoding: {temperature: 0.6, guidance: 4.0, style: close, min_p: 0.05, copy_penalty: 4.0, whole_words: true,
+             min_length_ratio: 0.75, min_shared_content: 0.6, repeat_penalty: 2.0}
+pairs:
+  min_words: 9
+  max_words: 26
+  whole_sentences: true
+  judge: deberta-anli
