@@ -10,7 +10,9 @@ from ..evaluation.findings import Audit
 from ..evaluation.pages import check_page_name
 from ..evaluation.pairs import read_pairs
 from ..evaluation.report import Digest, write_report
+from ..io.formats import locate
 from ..io.source import ReadOptions, open_source
+from ..jobs.destination import check_not_an_input
 from ..progress import OnProgress, ignore_progress
 
 DEFAULT_LIMIT = 200_000
@@ -37,6 +39,8 @@ def audit(
         raise InputError("--limit must be at least 1.")
     if report is not None:
         check_page_name(report)
+        if location := locate(source)[0]:  # a dataset's own report.html is in its manifest
+            check_not_an_input(Path(report), [location])
     options = ReadOptions(
         column=column, premise_column=premise_column, label_column=label_column, label_map=label_map, encoding=encoding
     )

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import openpyxl
 import pytest
 import safetensors.torch
 
@@ -56,6 +57,15 @@ def test_a_rerun_is_refused_naming_what_changed(files, cli, finished):
     assert not list(Path().glob(".*"))
 
 
+def test_another_sheet_of_a_workbook_is_another_input(files, cli):
+    book = openpyxl.Workbook()
+    for sheet, sentence in {"dogs": "A dog runs.", "cats": "A cat sleeps."}.items():
+        book.create_sheet(sheet).append([sentence])
+    book.save("in.xlsx")
+    assert cli("generate", "in.xlsx:dogs", "-o", "out.jsonl").code == 0
+    assert cli("generate", "in.xlsx:cats", "-o", "out.jsonl").refused("sheet of the input was dogs, now cats")
+
+
 def test_names_and_threads_are_no_part_of_a_job(files, cli):
     files.hypotheses(3)
     interrupt_after_one_shard(threads=2)
@@ -98,6 +108,15 @@ def test_inputs_and_other_peoples_folders_are_never_touched(files, cli, overwrit
     assert cli(*AUGMENT, "-o", "in.jsonl", *overwrite).refused("is a file")
     assert cli(*AUGMENT, "-o", "in.jsonl/set", *overwrite).refused("Cannot write")
     assert files.snapshot() == before
+
+
+def test_an_audit_cannot_replace_the_report_of_the_dataset_it_reads(files, cli):
+    cli("augment", files.jsonl(files.pairs[:2]), "-o", "set", "--max-attempts", 1)
+    before = files.snapshot()
+    for source in ("set", "set:rejected"):
+        assert cli("audit", source, "--report", "set/report.html").refused("would change the input")
+    assert files.snapshot() == before
+    assert cli("audit", "set", "--report", "audit.html").code == 0
 
 
 def test_a_file_of_unknown_origin_is_replaced_only_with_overwrite(files, cli):
