@@ -1,5 +1,6 @@
 """Labels as files spell them."""
 
+import difflib
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -57,8 +58,10 @@ class LabelNames:
                 f"the number {text}, and nothing says what it stands for. Give --label-map snli "
                 "(0 entailment, 1 neutral, 2 contradiction) or your own, such as 1=entailment,0=not_entailment"
             )
+        nearest = difflib.get_close_matches(label_key(text), (*LABELS, NOT_ENTAILMENT), n=1, cutoff=0.8)
+        advice = f"If it means {nearest[0]}, correct it; or give" if nearest else "Give"
         return (
-            f"{text!r}, which is not an NLI label. Give --label-map VALUE=LABEL,... "
+            f"{text!r}, which is not an NLI label. {advice} --label-map VALUE=LABEL,... "
             f"with {', '.join(LABELS)}, {NOT_ENTAILMENT} or - (no label), or another --label-column"
         )
 

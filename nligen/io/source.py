@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..errors import InputError
+from ..labels import LABELS
 from .cells import UNWRITABLE, ColumnType, cell_text, key_text
 from .columns import REVIEW_DROP, REVIEW_KEEP, ReadOptions, find_columns
 from .formats import locate, open_table
@@ -124,9 +125,7 @@ class Source:
                 column, value = self._label_cell(cells)
                 if self._labels.read(value) == UNKNOWN:
                     unknown.add("unknown_label", number)
-                    problem = problem or (
-                        f"Line {number} of {self.name}: the column {column!r} holds {self._labels.explain(value)}."
-                    )
+                    problem = problem or f"Line {number} of {self.name}: {self._explain_label(column, value)}."
         self.extra_schema: pa.Schema = pa.schema(
             [(name, self._types[name].arrow()) if declared is None else declared.field(name) for name in self._others]
         )
@@ -167,6 +166,12 @@ class Source:
             label=None if label == UNKNOWN else label,
             extra={name: cells.get(name) for name in self._others},
         )
+
+    def _explain_label(self, column: str | None, value: Any) -> str:
+        if column == self.columns.get("review"):
+            marks = ", ".join((REVIEW_KEEP, REVIEW_DROP, *LABELS))
+            return f"the column {column!r} holds {key_text(value)[:40]!r}. Empty that cell, or write one of: {marks}"
+        return f"the column {column!r} holds {self._labels.explain(value)}"
 
     def _label_cell(self, cells: dict[str, Any]) -> tuple[str | None, Any]:
         """The column and value that give a row's label. A reviewer's correction comes before the label itself."""

@@ -118,6 +118,11 @@ def test_one_slip_among_many_labels_costs_one_row(read):
     assert labels(read("a.jsonl", text))[-2:] == ["neutral", None]
 
 
+def test_a_slip_among_few_labels_is_an_error_that_names_the_nearest(read):
+    with pytest.raises(InputError, match=r"Line 2 .*'Nuetral'.*If it means neutral, correct it"):
+        read("a.jsonl", labelled(["entailment", "Nuetral"]), labels=True)
+
+
 def test_a_whole_unknown_class_is_an_error(read):
     with pytest.raises(InputError, match="'conflict', which is not an NLI label"):
         read("a.jsonl", labelled(["neutral", "entailment", "conflict"] * 50), labels=True)

@@ -113,7 +113,9 @@ def test_a_marked_workbook_reads_back_with_its_corrections(tmp_path, rows):
 
     sheet["D2"] = "wrong"
     book.save(path)
-    with pytest.raises(nligen.InputError, match=r"Line 2 .*'reviewed_label' holds 'wrong'"):
+    with pytest.raises(
+        nligen.InputError, match=r"Line 2 .*'reviewed_label' holds 'wrong'.*one of: ok, drop, entailment"
+    ):
         nligen.export(path, tmp_path / "out.csv")
 
 
