@@ -22,7 +22,7 @@ Encoding = Annotated[str | None, Option("--encoding", help="The input's text enc
 Exclude = Annotated[list[str] | None, Option("--exclude", metavar="SRC", help="Held-out sentences; may be repeated.")]
 
 # Generating
-Model = Annotated[str | None, Option("--model", help="A bundled model's name, or a model folder.")]
+Model = Annotated[str | None, Option("--model", help="A bundled model's name, or a model folder. Default: caae-open.")]
 Labels = Annotated[
     list[str] | None,
     Option(
@@ -40,7 +40,10 @@ Guidance = Annotated[float | None, Option("--guidance", help="How hard to steer 
 # Judging
 Judge = Annotated[
     str | None,
-    Option("--judge", help="deberta-anli, roberta-anli, minilm, roberta-mnli, a hub name or a folder."),
+    Option(
+        "--judge",
+        help="deberta-anli, roberta-anli, minilm, roberta-mnli, a hub name or a folder. Default: deberta-anli.",
+    ),
 ]
 JudgeLabels = Annotated[
     str | None, Option("--judge-labels", help="The judge's output order, such as entailment,neutral,contradiction.")
@@ -58,5 +61,5 @@ ShardSize = Annotated[int | None, Option("--shard-size", help="Input rows in eac
 Executor = Annotated[str, Option("--executor", help="local, or ray for several workers.")]
 Address = Annotated[str | None, Option("--address", help="The Ray cluster to join. Default: start a local one.")]
 Workers = Annotated[int | None, Option("--workers", help="Ray workers. Default: one a GPU, or else by CPU count.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Start again, replacing what nligen wrote there before.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Start again, replacing the output that is there.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON on standard output.")]

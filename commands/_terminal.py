@@ -30,6 +30,11 @@ def say(line: str = "", *, result: bool = False) -> None:
     stream.flush()
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, result: bool = True) -> None:
     """Print a table of plain text, with its first column to the left and the others to the right."""
     lines = [[plain(cell) for cell in row] for row in (header, *rows)]

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import nligen
+from nligen.labels import LABELS
 
 from . import _options as opt
 from ._summary import describe, keywords, say_counts, say_samples
-from ._terminal import print_json, print_table, say, show_progress
+from ._terminal import counted, print_json, print_table, say, show_progress
 
 if TYPE_CHECKING:
     from nligen.api.augment import DatasetSummary
@@ -22,7 +23,9 @@ def augment(
     output: Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="The dataset folder.")] = None,
     recipe: Annotated[str | None, Option("--recipe", help="A YAML file of these options, or demo. Flags win.")] = None,
     label: opt.Labels = None,
-    keep: Annotated[int | None, Option("--keep", "-n", help="Premises a hypothesis and label. Default: 1.")] = None,
+    keep: Annotated[
+        int | None, Option("--keep", "-n", help="Premises to keep for each hypothesis and label. Default: 1.")
+    ] = None,
     max_attempts: Annotated[
         int | None, Option("--max-attempts", help="Candidates for each premise wanted. Default: 8.")
     ] = None,
@@ -87,14 +90,18 @@ def augment(
 def _show_summary(summary: "DatasetSummary") -> None:
     say_counts(summary)
     wanted, filled, short = (summary.counts[stage] for stage in ("wanted", "filled", "short"))
-    labels = sorted(wanted, key=lambda label: label == "total")
+    labels = sorted(wanted, key=lambda label: (label == "total", (*LABELS, label).index(label)))
     print_table(
         ("Label", "Wanted", "Kept", "Short"),
         [(label, f"{wanted[label]:,}", f"{filled[label]:,}", f"{short[label]:,}") for label in labels],
     )
     say_samples(summary.samples)
     say(result=True)
-    say(f"Wrote {summary.counts['written']['kept']:,} rows to {summary.output}; see its report.html.", result=True)
+    if short["total"] and filled["total"]:
+        say(f"Short of {counted(short['total'], 'premise')}. More --max-attempts may fill them.", result=True)
+    rows, new = summary.counts["written"]["kept"], filled["total"]
+    origins = f" ({new:,} new, {rows - new:,} from the input)" if rows > new else ""
+    say(f"Wrote {counted(rows, 'row')}{origins} to {summary.output}; see its report.html.", result=True)
 
 
 def _show_estimate(estimate: "Estimate") -> None:

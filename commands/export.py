@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from . import _options as opt
-from ._terminal import print_json, say, show_progress
+from ._terminal import counted, print_json, say, show_progress
 
 
 def export(
@@ -52,7 +52,7 @@ def export(
             on_progress=on_progress,
         )
     for file, rows in result.files.items():
-        say(f"Wrote {rows:,} {'triplets' if as_ == 'triplets' else 'rows'} to {file}")
+        say(f"Wrote {counted(rows, 'triplet' if as_ == 'triplets' else 'row')} to {file}")
     say(f"Used {result.generated:,} generated and {result.original:,} original rows; left out {result.left_out:,}.")
     if as_json:
         print_json(result)

@@ -9,7 +9,7 @@ import nligen
 
 from . import _options as opt
 from ._summary import file_or_stdout, keywords, say_counts
-from ._terminal import print_json, say, show_progress
+from ._terminal import counted, print_json, say, show_progress
 
 
 def filter(
@@ -47,8 +47,9 @@ def filter(
         print_json(summary)
     else:
         say_counts(summary)
-        say(f"Wrote {kept:,} rows to {summary.output or 'standard output'}.")
+        say(f"Wrote {counted(kept, 'row')} to {summary.output or 'standard output'}.")
+        if rejects:
+            say(f"Wrote {counted(summary.counts['written'].get('rejected', 0), 'rejected row')} to {rejects}.")
     if not kept:
-        raise nligen.NligenError(
-            "No row was kept. See why with --rejects FILE, then try --allow or a lower --min-prob."
-        )
+        where = f"in {rejects}" if rejects else "with --rejects FILE"
+        raise nligen.NligenError(f"No row was kept. See why {where}, then try --allow or a lower --min-prob.")

@@ -16,7 +16,7 @@ from ._terminal import logging_to_terminal, say
 
 FAILED, BAD_CALL, INTERRUPTED = 1, 2, 130
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None)
+app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 
 
 def _print_version(asked: bool) -> None:
@@ -68,7 +68,8 @@ def run(arguments: Sequence[str]) -> int:
 
 def _explain(error: Exception) -> tuple[str, int]:
     if isinstance(error, typer.TyperException):
-        return f"{error.format_message().rstrip('.')}. See --help.", BAD_CALL
+        message = error.format_message().rstrip(".")
+        return f"{message}{'' if message.endswith('?') else '.'} See --help.", BAD_CALL
     if isinstance(error, NligenError):
         return str(error), BAD_CALL if isinstance(error, InputError) else FAILED
     if isinstance(error, OSError):

@@ -8,7 +8,7 @@ from typer import Argument
 import nligen
 
 from . import _options as opt
-from ._terminal import print_json, say
+from ._terminal import counted, print_json, say
 
 _SHOWN_FAULTS = 5
 
@@ -22,7 +22,7 @@ def verify(
     if as_json:
         print_json(result)
     elif result.ok:
-        say(f"{result.path} matches its manifest ({result.files} checked).", result=True)
+        say(f"{result.path} matches its manifest ({counted(result.files, 'file')} checked).", result=True)
     if not result.ok:
         more = len(result.faults) - _SHOWN_FAULTS
         faults = result.faults[:_SHOWN_FAULTS] + [f"and {more} more"] * (more > 0)

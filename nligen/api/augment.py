@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from ..errors import InputError
 from ..io.atomic import atomic_write
 from ..io.card import CARD_NAME, dataset_card
+from ..io.tables import output_format
 from ..jobs.augmenting import Augmentation
 from ..jobs.dataset_output import count_outcomes, select_across_shards, write_parts
 from ..jobs.destination import Destination
@@ -82,6 +83,11 @@ def augment(
     execution = Execution(device, threads, executor, address, workers)
     if output is None and not dry_run:
         raise InputError("augment writes a dataset folder. Name it with -o.")
+    if output is not None and output_format(output) and not Path(output).exists():
+        raise InputError(
+            f"augment writes a dataset folder, and {output} is named like a file. "
+            "Give -o a name with no suffix; nligen export then turns the folder into one file."
+        )
     augmentation = Augmentation(source, settings)
     if output is None:
         return estimate(augmentation, execution)

@@ -35,5 +35,6 @@ def verify(path: str | Path) -> Verification:
     if not path.exists():
         raise InputError(f"There is no {path}. Give a file or a dataset folder that nligen wrote.")
     raise InputError(
-        f"There is no {manifest_path} to check against. Give a file or a dataset folder that nligen wrote."
+        f"There is no {manifest_path} to check against. Give a dataset folder, or the file that -o named: "
+        "its check covers --rejects too. Review workbooks and models have no manifest."
     )

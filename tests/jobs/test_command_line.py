@@ -8,6 +8,8 @@ import pytest
 import nligen
 from nligen import commands
 from nligen.commands.main import run
+from nligen.judging.catalog import DEFAULT_JUDGE
+from nligen.models.folder import DEFAULT_MODEL
 
 BAD_CALLS = {
     "generate in.txt --label contradicton": "Did you mean 'contradiction'?",
@@ -33,10 +35,11 @@ BAD_CALLS = {
     "filter in.jsonl --max-prob 0.5": "--min-prob",
     "filter in.jsonl --allow copies": "Did you mean 'copy'?",
     "augment in.txt": "-o",
+    "augment in.txt -o set.csv": "nligen export",
     "augment in.txt -o set --recipe typo.yaml": "unknown key 'kep'",
     "augment in.txt -o set --exclude missing.txt": "missing.txt",
     "augment empty.txt -o set": "empty.txt",
-    "augmnet in.txt": "augment",
+    "augmnet in.txt": "'augment'? See --help.",
 }
 
 # Runs each command line, and stops if one of them has imported torch.
@@ -82,10 +85,17 @@ def test_a_bad_call_gets_one_line_with_the_fix_before_any_model_loads(files):
 
 
 def test_help_and_version_import_nothing_heavy():
-    calls = [["--version"], [], ["--help"], ["augment", "--help"]]
+    calls = [["--version"], [], ["--help"], ["augment", "--help"], ["-h"], ["filter", "-h"]]
     version, *helps = in_a_fresh_process(calls, ["torch", "transformers", "pyarrow", "numpy"])
     assert version == [0, f"nligen {nligen.__version__}\n", ""]
     assert all(code == 0 and output.startswith("Usage: nligen") for code, output, _ in helps)
+
+
+def test_help_names_the_default_models(capsys):
+    assert run(["augment", "--help"]) == 0
+    unwrapped = "".join(capsys.readouterr().out.split())
+    assert f"Default:{DEFAULT_MODEL}." in unwrapped
+    assert f"Default:{DEFAULT_JUDGE}." in unwrapped
 
 
 @pytest.mark.parametrize("name", ["generate", "filter", "augment"])
