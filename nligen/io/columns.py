@@ -26,6 +26,7 @@ REVIEW_COLUMN = "reviewed_label"
 REVIEW_KEEP = "ok"
 REVIEW_DROP = "drop"
 
+GIVE_PAIRS = "Give a file of pairs; `nligen generate` writes one."
 _NAMES_SHOWN = 20
 
 
@@ -94,11 +95,13 @@ def find_columns(
     if {*flags, "origin"} <= set(names):  # nligen's own rows, beside which a user's gold_label may have travelled
         found |= {role: role for role in flags if role not in found and role not in found.values()}
     look_for("hypothesis", _HYPOTHESIS, required=True)
+    if pairs and len(names) == 1:
+        raise InputError(f"{source} has only one column, so no premises. {GIVE_PAIRS}")
+    premise_names = (*_PREMISE, *((name,) for name in _MAYBE_PREMISE))
+    if pairs:  # before the label, whose absence would be the lesser fault
+        look_for("premise", premise_names, required=True)
     look_for("label", _LABEL, required=labels)
-    if pairs or "label" in found:
-        look_for("premise", (*_PREMISE, *((name,) for name in _MAYBE_PREMISE)), required=pairs)
-    else:
-        look_for("premise", _PREMISE, required=False)
+    look_for("premise", premise_names if "label" in found else _PREMISE, required=False)
     free = {plain_name(name): name for name in reversed(names) if name not in found.values()}
     if identifier := next((free[name] for name in _ID if name in free), None):
         found["id"] = identifier

@@ -22,6 +22,7 @@ Counts = dict[str, dict[str, int]]  # stage -> what became of its items -> how m
 class InputFile(BaseModel):
     name: str
     sha256: str
+    sheet: str | None = None  # where one was named; the hash is of the whole workbook
 
 
 class OutputFile(BaseModel):
@@ -61,6 +62,7 @@ class JobSpec(BaseModel):
             "the command": self.command,
             "the format": str(self.format_version),
             **{f"the {role}": file.sha256 for role, file in self.inputs.items()},  # a renamed file is the same input
+            **{f"the sheet of the {role}": file.sheet for role, file in self.inputs.items() if file.sheet},
             **{f"the {role}": identity for role, identity in self.models.items()},
             **{f"--{key.replace('_', '-')}": str(value) for key, value in settings.items() if value is not None},
         }

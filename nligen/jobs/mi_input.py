@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..errors import InputError, unknown_choice
 from ..io.cells import key_text
-from ..io.columns import plain_name
+from ..io.columns import GIVE_PAIRS, plain_name
 from ..io.content import Content
 from ..io.formats import locate
 from ..io.manifest import InputFile
@@ -17,6 +17,7 @@ from ..io.source import ReadOptions, open_source
 from ..io.tables import output_format
 from ..io.text_file import TextFile
 from ..rows import REVERSE_SCORES, Layout, Row
+from .planning import describe_input
 
 MAX_GROUPS = 200
 _UNDECODED = re.compile("[\ud800-\udfff]")
@@ -36,7 +37,7 @@ class PairTable:
         except InputError as error:
             raise InputError(_in_terms_of_mi(str(error))) from error
         self._source = source
-        self.files = {"input": InputFile(name=source.name, sha256=source.sha256)}
+        self.files = {"input": describe_input(source)}
         self.skipped = source.skipped
         self.systems: list[str] = []
 
@@ -135,5 +136,6 @@ def _sentences(text: TextFile) -> Iterator[str]:
 def _in_terms_of_mi(message: str) -> str:
     """The reader's advice names the flags of the NLI commands; this one has `--columns` in their place."""
     message = message.replace("--column, --premise-column or --label-column", "--columns A,B")
+    message = message.replace(GIVE_PAIRS, "Give a second, line-aligned file, or a table of pairs.")
     advice = "Give a second, line-aligned file, or --columns A,B with two of:"
     return re.sub(r"Give --(premise-)?column (the name or number of )?(one|another) of:", advice, message)

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError, NligenError
+from ..io.formats import locate
 from ..io.manifest import InputFile, JobSpec
 from ..io.source import Record, Source, open_source
 from ..judging.checks import duplicate_key
@@ -60,7 +61,7 @@ class Inputs:
         return JobSpec(
             command=command,
             settings=settings | dict(resolved),
-            inputs={role: InputFile(name=source.name, sha256=source.sha256) for role, source in roles.items()},
+            inputs={role: describe_input(source) for role, source in roles.items()},
             models=dict(models),
         )
 
@@ -79,6 +80,12 @@ class Inputs:
                 yield record
         if not left:
             raise InputError(f"Every row of {self.source.name} is held out. Check the files given to --exclude.")
+
+
+def describe_input(source: Source) -> InputFile:
+    # A folder's hash already covers only the split that was named.
+    sheet = locate(source.name)[1] if source.path and source.path.is_file() else None
+    return InputFile(name=source.name, sha256=source.sha256, sheet=sheet)
 
 
 def _open_held_out(name: str, settings: Reading) -> Source:

@@ -82,6 +82,11 @@ def test_an_edited_row_and_another_judges_row_are_scored_again(files, cli, score
     assert [row["premise"] for row in files.read("rejects.jsonl")] == ["A spaniel is wide awake."]
 
 
+def test_a_file_of_hypotheses_is_refused_for_its_missing_premises(files, cli):
+    assert cli("filter", files.hypotheses(2)).refused("no premises", "nligen generate")
+    assert cli("filter", files.jsonl([{"id": 1, "claim": "A dog runs."}])).refused("--premise-column")
+
+
 def test_mutual_cleans_unlabelled_pairs(files, cli, scored_pairs):
     paraphrase = ("A man is sleeping on a sofa.", "A man is asleep on a couch.")
     one_way, neither = ("A spaniel is asleep.", "An animal is asleep."), ("The shop is open.", "The shop is closed.")

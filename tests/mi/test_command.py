@@ -149,7 +149,7 @@ def test_with_no_output_nothing_is_left_behind(mi):
         ("two.txt two.txt --by kind", "no columns"),
         ("two.txt two.txt -o scored.text", "format"),
         ("pair.csv -o pair.csv --overwrite", "would change the input"),
-        ("two.txt", "Give a second, line-aligned file, or --columns A,B"),
+        ("two.txt", "Give a second, line-aligned file, or a table of pairs"),
         ("pairs.txt --columns a", "two names or numbers"),
         ("pairs.txt --columns 3,other", "--columns A,B with two of: 'Quality'"),
         ("pairs.txt --by qualty", "Did you mean 'Quality'"),
