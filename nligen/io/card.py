@@ -34,7 +34,7 @@ def dataset_card(spec: JobSpec, counts: Counts, licence: str, samples: Iterable[
     """`licence` is the generator's."""
     generator, judge = _text(spec.models["generator"]), _text(spec.models["judge"])
     source = _text(PurePath(spec.inputs["input"].name).name)
-    given = counts.get("given", {}).get("kept", 0)
+    given, least = counts.get("given", {}).get("kept", 0), spec.settings["min_prob"]
     labels = [label for label in counts["wanted"] if label != TOTAL]
     outcomes = [(reason, number) for reason, number in counts["candidates"].items() if reason != TOTAL]
     return f"""{_FRONT_MATTER}
@@ -42,7 +42,8 @@ def dataset_card(spec: JobSpec, counts: Counts, licence: str, samples: Iterable[
 
 This set has {counts["filled"][TOTAL]:,} new rows and {given:,} pairs carried over from the input.
 Rows whose `origin` is `generated` are **generated and model-labelled**: a model wrote the premise to fit the label,
-a second model agreed, and no person checked either. Some labels are wrong, and the premises are not facts.
+and no person checked it. For each new row, a second model gave that label a probability of at least {least}.
+Some labels are wrong, and the premises are not facts.
 
 Open it with `datasets.load_dataset(FOLDER)["train"]`. `label` is 0 for entailment, 1 for neutral and 2 for
 contradiction, and says what the premise does to the hypothesis. `rejected/` holds the rows that were left out, each

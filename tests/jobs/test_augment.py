@@ -78,6 +78,7 @@ def test_end_to_end_from_a_text_file_to_a_dataset(files, cli, no_network):
     for label in LABELS:
         assert counts["filled"][label] == sum(row["label"] == label for row in kept) == 12 - counts["short"][label]
     card = Path("set/README.md").read_text()
+    assert "probability of at least 0.8." in card
     assert all(fact in card for fact in ("generated and model-labelled", kept[0]["generator"], kept[0]["judge"]))
 
 
