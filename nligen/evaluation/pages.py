@@ -12,7 +12,7 @@ import jinja2
 
 from .. import __version__
 from ..errors import InputError
-from ..io.atomic import atomic_write
+from ..io.atomic import write_bytes
 
 MAX_SHOWN_CHARACTERS = 400
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -72,5 +72,4 @@ def check_page_name(path: str | Path) -> None:
 def write_page(path: str | Path, template: str, **context: Any) -> None:
     """Render a template that extends `base.html`, which wants a `title`."""
     page = _environment().get_template(template).render(context)
-    with atomic_write(Path(path)) as temporary:
-        temporary.write_bytes(page.encode("utf-8", "replace"))
+    write_bytes(Path(path), page.encode("utf-8", "replace"))

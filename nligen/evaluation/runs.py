@@ -13,7 +13,7 @@ import torch
 
 from .. import __version__
 from ..errors import NligenError
-from ..io.atomic import atomic_write
+from ..io.atomic import write_text
 from ..judging.catalog import Checkpoint
 from ..progress import OnProgress, Progress
 from .pairs import Pair
@@ -83,8 +83,6 @@ def _cache_folder() -> Path:
 def _remember(path: Path, marks: list[list[bool]]) -> None:
     digits = ["".join("1" if mark else "0" for mark in test) for test in marks]
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as temporary:
-            temporary.write_text(json.dumps({"format_version": FORMAT_VERSION, "marks": digits}), encoding="utf-8")
-    except (OSError, NligenError) as error:
+        write_text(path, json.dumps({"format_version": FORMAT_VERSION, "marks": digits}))
+    except NligenError as error:
         logger.warning("This run could not be saved (%s). Set XDG_CACHE_HOME to a folder that can be written.", error)

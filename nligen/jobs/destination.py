@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..errors import InputError
-from ..io.atomic import atomic_write
+from ..io.atomic import atomic_write, write_text
 from ..io.manifest import MANIFEST_NAME, Manifest, manifest_beside, read_manifest
 from .store import ShardStore
 
@@ -99,8 +99,7 @@ class Destination:
     def publish(self, moves: Mapping[Path, Path], manifest: Manifest) -> None:
         """Move staged files to their final names. The old manifest goes first and the new one comes last."""
         staged_manifest = self.staging / MANIFEST_NAME
-        with atomic_write(staged_manifest) as temporary:
-            temporary.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        write_text(staged_manifest, manifest.model_dump_json(indent=2) + "\n")
         self._publishing.touch()
         self.manifest_path.unlink(missing_ok=True)
         if self.is_folder:

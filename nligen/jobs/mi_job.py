@@ -76,7 +76,7 @@ class ScorePairs:
         return rows
 
     def _cells(self, scores: BothWays | None) -> dict[str, Any]:
-        if scores is None or scores.reverse is None:
+        if scores is None:
             return {"verdict": TOO_LONG}
         return {
             "verdict": scores.verdict,

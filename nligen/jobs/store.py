@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 from pydantic import BaseModel
 
-from ..io.atomic import atomic_write
+from ..io.atomic import atomic_write, write_text
 from ..io.manifest import JobSpec
 from .tally import Tally
 from .worker import Work, Worker
@@ -45,8 +45,7 @@ class ShardStore:
             sizes.append(len(rows))
         shutil.rmtree(scratch)
         plan = Plan(spec=spec, shard_sizes=sizes, tally=tally)
-        with atomic_write(self.folder / "plan.json") as temporary:
-            temporary.write_text(plan.model_dump_json(), encoding="utf-8")
+        write_text(self.folder / "plan.json", plan.model_dump_json())
         return plan
 
     def rows(self, index: int) -> pa.Table:

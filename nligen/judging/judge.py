@@ -9,11 +9,11 @@ import torch
 
 from ..errors import InputError, NligenError
 from ..labels import CONTRADICTION, ENTAILMENT, LABELS, NEUTRAL
-from .catalog import DEFAULT_JUDGE, JUDGES, MEASURING_JUDGE, judge_identity, locate_judge
+from .catalog import judge_identity, locate_judge
 from .encoder import Encoder, Inputs
 from .mutual import Scores
 
-__all__ = ["DEFAULT_JUDGE", "JUDGES", "MEASURING_JUDGE", "PROBE", "Judge", "Scores", "judge_identity"]
+__all__ = ["PROBE", "Judge", "judge_identity"]
 
 logger = logging.getLogger(__name__)
 

@@ -248,11 +248,7 @@ def test_a_spaniel_entails_a_dog_one_way_only(minilm):
     assert back.mutual_score == pytest.approx(there.mutual_score, abs=1e-5)
 
 
-def test_the_reverse_pass_is_skipped_where_the_forward_one_failed(minilm):
-    pairs = [("The shop is shut.", "The shop is closed."), ("It is day.", "It is night."), ("word " * 600, "Words.")]
-    rows = []
-    with watch_batches(minilm, lambda ids: rows.append(len(ids))):
-        same, opposite, long = score_both_ways(minilm, pairs, reverse_if=lambda scores: scores[0] >= 0.8)
-    assert rows == [2, 1]
-    assert same.verdict == "mutual"
-    assert (opposite.reverse, opposite.mutual_score, opposite.verdict, long) == (None, None, None, None)
+def test_a_pair_that_is_too_long_has_no_verdict_and_shifts_no_other(minilm):
+    pairs = [("The shop is shut.", "The shop is closed."), ("word " * 600, "Words."), ("It is day.", "It is night.")]
+    same, long, opposite = score_both_ways(minilm, pairs)
+    assert (same.verdict, long, opposite.verdict) == ("mutual", None, "neither")
