@@ -1,6 +1,6 @@
 """What a user gets without nligen: flan-t5-base, asked in plain words for a premise of each label.
 
-    python benchmarks/prompted_baseline.py hypotheses.txt > prompted.jsonl
+python benchmarks/prompted_baseline.py hypotheses.txt > prompted.jsonl
 """
 
 import argparse

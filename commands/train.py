@@ -58,5 +58,7 @@ def train(
     if as_json:
         print_json(trained)
     else:
-        say(f"Trained {trained.model} on {trained.pairs_seen:,} pairs in {trained.minutes:.1f} minutes.", result=True)
-        say(f"Use it with --model {trained.path}", result=True)
+        say(
+            f"Trained {trained.model} in {trained.minutes:.1f} minutes; {trained.pairs_seen:,} pairs seen.", result=True
+        )
+        say(f"Use it with --model {trained.path.resolve()}", result=True)

@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from .errors import InputError, unknown_choice
 
+BAD_OPTION = "Bad option"  # the origin of settings that came as flags
+
 
 class Strict(BaseModel):
     """Settings that refuse unknown keys, so that a typo cannot pass for a default."""
@@ -46,6 +48,8 @@ def validate(settings: type[Settings], keys: Any, origin: str) -> Settings:
         key = ".".join(str(part) for part in fault["loc"])
         if fault["type"] == "extra_forbidden":
             raise InputError(f"{origin}: unknown key {key!r}. Remove it or correct its spelling.") from error
+        if origin == BAD_OPTION and key:
+            key = "-n" if key == "n" else f"--{key.split('.')[0].replace('_', '-')}"
         problem = fault["msg"].removeprefix("Value error, ")
         raise InputError(f"{origin}: {key + ': ' if key else ''}{problem}.") from error
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from ..errors import InputError
-from ..io.atomic import atomic_write
+from ..io.atomic import write_text
 from ..io.card import CARD_NAME, dataset_card
 from ..io.tables import output_format
 from ..jobs.augmenting import Augmentation
@@ -109,8 +109,7 @@ def augment(
         folder = destination.staging
         parts = write_parts(folder, results, job.schema, tally)
         card = dataset_card(job.spec, tally.with_totals(), augmentation.drafter.licence, _first_generated(folder))
-        with atomic_write(folder / CARD_NAME) as temporary:
-            temporary.write_text(card, encoding="utf-8")
+        write_text(folder / CARD_NAME, card)
         for warning in write_dataset_report(folder, name=Path(augmentation.inputs.source.name).name):
             logger.warning("%s", warning)
         files = [*parts, folder / CARD_NAME, folder / REPORT_NAME]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, unknown_choice
-from ..io.atomic import atomic_write
+from ..io.atomic import write_text
 from ..io.export_files import provenance_beside, split_path, write_pairs, write_review, write_triplets
 from ..io.export_rows import ExportRows, parse_split
 from ..io.formats import locate
@@ -149,5 +149,4 @@ def _write_manifest(files: list[Path], count: int, pairs: Source, settings: dict
         set_aside=pairs.skipped.lines,
         outputs=[describe_output(file, file.name, count if file == files[0] else None) for file in files],
     )
-    with atomic_write(manifest_beside(files[0])) as temporary:
-        temporary.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    write_text(manifest_beside(files[0]), manifest.model_dump_json(indent=2) + "\n")

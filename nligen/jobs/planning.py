@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import pyarrow as pa
 from ..errors import InputError, NligenError
 from ..io.formats import locate
 from ..io.manifest import InputFile, JobSpec
-from ..io.source import Record, Source, open_source
+from ..io.source import ReadOptions, Record, Source, open_source
 from ..judging.checks import duplicate_key
 from ..rows import Row
 from .settings import Reading
@@ -89,13 +89,11 @@ def describe_input(source: Source) -> InputFile:
 
 
 def _open_held_out(name: str, settings: Reading) -> Source:
-    try:
-        return open_source(name)
-    except InputError as error:  # it may be laid out as the input is
-        try:
-            return open_source(name, settings.read_options)
-        except InputError:
-            raise error from None
+    """As the input is laid out if that fits, since a --premise-column must be held out too; else as it comes."""
+    for options in (settings.read_options, ReadOptions(premise_column=settings.premise_column)):
+        with suppress(InputError):
+            return open_source(name, options)
+    return open_source(name)
 
 
 def _short_hash(text: str) -> int:

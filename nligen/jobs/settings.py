@@ -12,7 +12,7 @@ from ..judging.catalog import DEFAULT_JUDGE
 from ..judging.checks import parse_allow
 from ..labels import LABELS
 from ..models.folder import DEFAULT_MODEL
-from ..recipe_files import Strict, read_recipe, validate
+from ..recipe_files import BAD_OPTION, Strict, read_recipe, validate
 from ..rows import GOLD, PARAPHRASE
 
 _ASKABLE = (*LABELS, PARAPHRASE, GOLD)
@@ -20,6 +20,11 @@ _ASKABLE = (*LABELS, PARAPHRASE, GOLD)
 
 def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str | Path) else value
+
+
+def _whole_path(value: Any) -> Any:
+    """A Path is a folder, even one named as a bundled model is."""
+    return value.absolute() if isinstance(value, Path) else value
 
 
 def _known_labels(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -49,7 +54,7 @@ class Reading(Strict):
 
 
 class Generating(Reading):
-    model: Name = DEFAULT_MODEL
+    model: Annotated[Name, BeforeValidator(_whole_path)] = DEFAULT_MODEL
     label: Annotated[Names, AfterValidator(_known_labels)] = LABELS
     seed: int = Field(default=0, ge=0, lt=2**63)
     style: str | None = None
@@ -105,4 +110,4 @@ def read_settings(kind: type[Settings], arguments: Mapping[str, Any], recipe: st
         keys = read_recipe("augment", recipe)
         validate(kind, keys, f"The recipe {recipe}")
     given = {name: arguments[name] for name in kind.model_fields if arguments[name] is not None}
-    return validate(kind, keys | given, "Bad option")
+    return validate(kind, keys | given, BAD_OPTION)

@@ -84,9 +84,10 @@ class CAAE(nn.Module):
         self.backbone = _make_backbone(size)
         self.encoder = self.backbone.new_encoder(shared=True)  # of the autoencoder, the prior and the classifier
         self.compression = Compression(size.width, _matrices(size))  # of the autoencoder and the prior
-        self.retrieval = Retrieval(size.width, _matrices(size))  # of the autoencoder and the classifier
-        self.condition = ConditionEmbedding(size)
         noisy = size.prior == "noisy"
+        # Of the autoencoder and the classifier. The baseline's decoder takes z as it is (equation 34).
+        self.retrieval = Retrieval(size.width, _matrices(size) if noisy else 0)
+        self.condition = ConditionEmbedding(size)
         self.prior_mix = mlp(2 * size.width + (size.noise_size if noisy else 0), size.width, size.width)
         self.prior_refine = BiLSTM(size.width, size.layers) if noisy else None
         self.classifier = Comparer(size, features=4, outputs=len(LABELS))

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..errors import InputError, unknown_choice
-from ..recipe_files import validate
+from ..recipe_files import BAD_OPTION, validate
 from .config import FORMAT_VERSION, ModelConfig, Sampling
 
 DEFAULT_MODEL = "caae-open"
@@ -42,7 +42,7 @@ class ModelFolder:
             raise InputError(f"{self.config.name} was trained without traits, so it has no styles. Leave out --style.")
         given = {"seed": seed, "temperature": temperature, "guidance": guidance, "style": style}
         keys = self.config.decoding.model_dump() | {key: value for key, value in given.items() if value is not None}
-        return validate(Sampling, keys, "Bad option")
+        return validate(Sampling, keys, BAD_OPTION)
 
 
 def locate_model(name: str | Path) -> ModelFolder:

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from ..errors import InputError
+from ..hub import fetch_checkpoint
 from ..io.atomic import write_bytes, write_text
 from ..io.source import Source
 from ..models.caae import CAAE
@@ -19,7 +20,7 @@ from ..models.int8 import use_int8
 from ..models.tokenizers import Tokenizer
 from ..models.weights import backbone_tokenizer, load_model, save_config, save_model
 from ..progress import OnProgress
-from .batches import tokenise
+from .batches import Tokenised, tokenise
 from .checkpoints import Position
 from .corpus import Corpus, labelled_pairs, split
 from .loop import Trainer
@@ -35,6 +36,8 @@ logger = logging.getLogger(__name__)
 
 # Shares of --max-minutes after which drafting premises, and then judging pairs, stop short to leave time to train.
 _DRAFTING_ENDS, _JUDGING_ENDS = 0.5, 0.7
+_FEWEST_USEFUL_STEPS = 100
+_COUNTS_A_PAIR = 16  # leaves room to scale a starting model's counts down in whole numbers
 
 
 @dataclass(frozen=True)
@@ -62,12 +65,12 @@ class Run:
             raise InputError(f"The pairs are longer than model.max_tokens ({model.size.max_tokens}). Raise it.")
         if len(rows) < len(corpus.train):
             logger.info("Left out %d pairs that are too long or cannot be written.", len(corpus.train) - len(rows))
-        places = torch.tensor([(row.label, *row.traits) for row in rows], device=self.device).unbind(1)
-        model.trait_counts.index_put_(places, model.trait_counts.new_ones(len(rows)), accumulate=True)
+        _fit_trait_prior(model.trait_counts, rows)
 
         name = recipe.name or folder.path.resolve().name
         config = ModelConfig(name=name, licence=recipe.licence, architecture=model.size, decoding=recipe.decoding)
         trainer = Trainer(model, rows, recipe, folder.checkpoint)
+        was_finished = trainer.position.progress == 1 and folder.history.exists()
         if trainer.position.step:
             logger.info("Going on from %s pairs seen.", f"{trainer.position.pairs_seen:,}")
         position = trainer.run(
@@ -78,9 +81,17 @@ class Run:
             on_progress=self.on_progress,
         )
         save_config(folder.path, config)  # a rerun may have changed the name, the licence or the decoding
-        write_text(folder.history, json.dumps(position.history, indent=1))
-        plot_history(folder.curves, position.history)
-        write_text(folder.path / CARD_FILE, model_card(config, recipe, self.sources, self.init, len(rows), position))
+        if not was_finished:  # the card may have been edited since
+            write_text(
+                folder.path / CARD_FILE, model_card(config, recipe, self.sources, self.init, len(rows), position)
+            )
+            plot_history(folder.curves, position.history)
+            write_text(folder.history, json.dumps(position.history, indent=1))
+        if not self.init and position.step < _FEWEST_USEFUL_STEPS:
+            logger.warning(
+                "%d steps are too few to learn to write. Give more pairs and time, or start from --init caae-open.",
+                position.step,
+            )
         return position
 
     def _placed(self, model: CAAE, tokenizer: Tokenizer) -> tuple[CAAE, Tokenizer]:
@@ -100,14 +111,21 @@ class Run:
             )
         verdicts = Verdicts(recipe.pairs.judge, self.device, self.folder.verdicts) if recipe.pairs.judge else None
         deadline = self.started + _JUDGING_ENDS * self.max_seconds
-        return split(choose_pairs(files, recipe.pairs, verdicts, self.on_progress, deadline), self.dev, recipe)
+        chosen = choose_pairs(files, recipe.pairs, verdicts, self.on_progress, deadline)
+        corpus = split(chosen, self.dev, recipe)
+        logger.info("The recipe's `pairs` settings chose %d pairs from %d.", len(chosen), sum(map(len, files)))
+        return corpus
 
     def _new_model(self, corpus: Corpus) -> tuple[CAAE, Tokenizer]:
         size = self.recipe.model
         torch.manual_seed(self.recipe.seed)
         if size.backbone != "lstm":
-            if Path(size.backbone).is_dir():  # so that the model opens from any working directory
-                size = size.model_copy(update={"backbone": str(Path(size.backbone).resolve())})
+            # Adapters fit one checkpoint: pin a folder by its whole path, and a hub model by its commit.
+            found = fetch_checkpoint(size.backbone, size.backbone_revision)
+            is_folder = Path(size.backbone).expanduser().is_dir()
+            size = size.model_copy(
+                update={"backbone": str(found.resolve())} if is_folder else {"backbone_revision": found.name}
+            )
             return CAAE(size), backbone_tokenizer(size)
         tokenizer = self._own_tokenizer(corpus)
         return CAAE(size.model_copy(update={"vocabulary_size": tokenizer.size})), tokenizer
@@ -125,3 +143,11 @@ class Run:
                 logger.info("The vocabulary shrank from %d to %d pieces to fit the text.", wanted, tokenizer.size)
             write_bytes(path, tokenizer.model)
         return Tokenizer(path.read_bytes())
+
+
+def _fit_trait_prior(counts: torch.Tensor, rows: Sequence[Tokenised]) -> None:
+    """Count the rows' traits. A starting model's counts keep a fifth of the weight, so none of its styles is lost."""
+    if earlier := int(counts.sum()):
+        counts.copy_((counts * (_COUNTS_A_PAIR * len(rows) / 4 / earlier)).ceil())
+    places = torch.tensor([(row.label, *row.traits) for row in rows], device=counts.device).unbind(1)
+    counts.index_put_(places, counts.new_full((len(rows),), _COUNTS_A_PAIR), accumulate=True)

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from ..errors import InputError
 from ..io.atomic import write_text
+from ..models.folder import WEIGHTS_FILE
 
 RUN_FORMAT_VERSION = 1
 
@@ -25,7 +26,7 @@ class RunFolder:
         self.tokenizer = self._work / "tokenizer.model"
         self.drafts = self._work / "drafts.jsonl"
         self.verdicts = self._work / "verdicts.jsonl"  # keyed by judge and pair, so true for any run
-        self.history = self._work / "history.json"
+        self.history = self._work / "history.json"  # written last, so it marks a finished run
         self.curves = self._work / "curves.png"
 
     @contextlib.contextmanager
@@ -44,14 +45,14 @@ class RunFolder:
         with held:
             now = _flatten({"format_version": RUN_FORMAT_VERSION, **settings})
             earlier = json.loads(self._settings.read_bytes()) if self._settings.exists() else {}
-            # Only the earlier keys count, so a run begun before a key existed still resumes.
-            changed = [key for key, value in earlier.items() if now.get(key) != value]
-            if changed and not overwrite and (self.checkpoint.exists() or self.drafts.exists()):
+            changed = [key for key in earlier | now if earlier and earlier.get(key) != now.get(key)]
+            has_work = any(path.exists() for path in (self.checkpoint, self.drafts, self.path / WEIGHTS_FILE))
+            if changed and has_work and not overwrite:
                 raise InputError(
-                    f"{self.path} holds a run with another {', '.join(changed)}. "
+                    f"{self.path} holds a run that differs in: {', '.join(changed)}. "
                     "Give -o a new folder, or --overwrite to start again."
                 )
-            if changed or overwrite:
+            if changed or (overwrite and self.history.exists()):  # the same run, unfinished, always goes on
                 for stale in (self.checkpoint, self.pairs, self.tokenizer, self.drafts, self.history, self.curves):
                     stale.unlink(missing_ok=True)
             write_text(self._settings, json.dumps(now, indent=1))

@@ -31,7 +31,7 @@ BAD_CALLS = {
     "filter in.txt --mutual": "premise",
     "filter in.jsonl --judge minilmm": "Did you mean 'minilm'?",
     "filter in.jsonl --min-prob 80": "less than or equal to 1",
-    "filter in.jsonl --min-prob nan": "min_prob",
+    "filter in.jsonl --min-prob nan": "--min-prob",
     "filter in.jsonl --max-prob 0.5": "--min-prob",
     "filter in.jsonl --allow copies": "Did you mean 'copy'?",
     "augment in.txt": "-o",

@@ -139,3 +139,11 @@ def test_the_small_model_reads_standard_input_and_needs_no_transformers():
     done = subprocess.run([sys.executable, "-c", program], input=b"A dog runs.\n", capture_output=True, check=False)
     assert done.returncode == 0, done.stderr
     assert [json.loads(line)["label"] for line in done.stdout.splitlines()] == list(LABELS)
+
+
+def test_a_held_out_file_is_read_with_the_inputs_column_flags(files, cli):
+    files.jsonl([{"ctx": "A cat sits.", "hypothesis": text} for text in ("A dog runs.", "A boy swims.")])
+    files.jsonl([{"ctx": "A dog runs.", "hypothesis": "An animal moves."}], "held.jsonl")
+    options = ("--premise-column", "ctx", "--exclude", "held.jsonl", "--model", "caae-snli")
+    assert cli("generate", "in.jsonl", *options, "-o", "out.jsonl").code == 0
+    assert {row["hypothesis"] for row in files.read("out.jsonl")} == {"A boy swims."}

@@ -101,7 +101,12 @@ def test_twelve_pairs_shrink_the_vocabulary_and_a_changed_run_is_refused(toy, tm
         first = train(toy, tmp_path / "run", *settings, data="twelve.jsonl")
     assert "vocabulary shrank from 8000" in caplog.text
     assert train(toy, tmp_path / "run", *settings, data="twelve.jsonl").model == first.model
-    with pytest.raises(InputError, match="another seed"):
+    with pytest.raises(InputError, match="differs in: seed"):
+        train(toy, tmp_path / "run", *settings, "seed=1", data="twelve.jsonl")
+    assert locate_model(first.path).identity == first.model
+    with pytest.raises(InputError, match="Too few pairs"):
+        train(toy, tmp_path / "run", "pairs.min_words=50", data="twelve.jsonl", overwrite=True)
+    with pytest.raises(InputError, match="--overwrite"):
         train(toy, tmp_path / "run", *settings, "seed=1", data="twelve.jsonl")
     assert locate_model(first.path).identity == first.model
     assert train(toy, tmp_path / "run", *settings, "seed=1", data="twelve.jsonl", overwrite=True).model != first.model
