@@ -36,6 +36,8 @@ class Decoding(Strict):
 
     temperature: float = Field(0.0, ge=0)
     guidance: float = Field(0.0, ge=0)
+    # How far guidance counts the tokens so far. At 1 it eases off once the label is earned; at 0 it never does.
+    guidance_memory: float = Field(0.0, ge=0, le=1)
     style: Style | None = None  # None: both, as often as in training
     # Traits are drawn only from those that keep this share of the hypothesis's length, and of its content words.
     min_length_ratio: float = Field(0.0, ge=0, le=2)

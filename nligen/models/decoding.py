@@ -36,27 +36,30 @@ def decode(model: CAAE, hypotheses: Tensor, draws: Draws, settings: Decoding, to
     sources = functional.pad(hypotheses, (0, steps))[draws.hypothesis]
     joins_word, ends_in_letter = torch.tensor(tokenizer.word_edges, device=device).unbind(1)
     written = torch.full((len(sources), steps + 1), PAD, device=device)  # column 0 is the decoder's first input
+    evidence = torch.zeros(len(sources), views, 1, device=device)
     live = torch.arange(len(sources), device=device)
     for step in range(steps):
         so_far = written[live, : step + 1]
-        log_probs = model.advance(so_far[:, -1:].repeat_interleave(views, 0), state)
+        previous = so_far[:, -1:]
+        log_probs = model.advance(previous.repeat_interleave(views, 0), state)
         log_probs = log_probs.view(len(live), views, -1)[..., : tokenizer.size]  # T5's sentinels lie past the size
         log_probs[..., PAD] = log_probs[..., tokenizer.unknown] = _FORBIDDEN
 
         scores, candidates = log_probs[:, 0].topk(min(settings.top_k, tokenizer.size))  # (B, K), likeliest first
+        in_source = _times_following(candidates, previous, sources[live])
         if settings.whole_words:
-            scores = _keep_words_whole(scores, joins_word[candidates], ends_in_letter[so_far[:, -1:]])
+            scores = _keep_words_whole(scores, joins_word[candidates], ends_in_letter[previous], in_source > 0)
         if settings.copy_penalty:
             scores = scores - settings.copy_penalty * _copying(candidates, so_far[:, 1:], sources[live])
         if settings.repeat_penalty:
-            allowed = _times_following(candidates, so_far[:, -1:], sources[live]).clamp(min=1)
-            scores = scores - settings.repeat_penalty * (
-                _times_following(candidates, so_far[:, -1:], so_far) >= allowed
-            )
+            repeats = _times_following(candidates, previous, so_far) >= in_source.clamp(min=1)
+            scores = scores - settings.repeat_penalty * repeats
         scores = scores.masked_fill((scores - scores.amax(1, keepdim=True)).exp() < settings.min_p, -torch.inf)
-        if settings.guidance:
-            scores = scores + settings.guidance * _label_evidence(log_probs, candidates)
-        picks = _pick(scores, settings.temperature, draws.uniforms[live, step])
+        # Label guidance: log p(label | premise so far, token) by Bayes' rule, (B, views, K). With one view it is 0.
+        each_view = candidates[:, None].expand(-1, views, -1)
+        posterior = (settings.guidance_memory * evidence[live] + log_probs.gather(2, each_view)).log_softmax(1)
+        picks = _pick(scores + settings.guidance * posterior[:, 0], settings.temperature, draws.uniforms[live, step])
+        evidence[live] = posterior.gather(2, picks[:, None].expand(-1, views, -1))
         written[live, step + 1] = candidates.gather(1, picks)[:, 0]
 
         if device.type == "cpu" or step % _STEPS_BETWEEN_SYNCS == _STEPS_BETWEEN_SYNCS - 1:
@@ -80,11 +83,14 @@ def _start(model: CAAE, hypotheses: Tensor, draws: Draws, views: int) -> Decoder
     return model.start(select_rows(model.backbone.remember(read, encoded), source), z, condition)
 
 
-def _keep_words_whole(scores: Tensor, joins_word: Tensor, in_word: Tensor) -> Tensor:
-    """Within a word only the likeliest piece counts, so that guidance and chance change words and never misspell."""
-    unwanted = in_word & (joins_word | joins_word[:, :1])
-    unwanted[:, 0] = False
-    return scores.masked_fill(unwanted, -torch.inf)
+def _keep_words_whole(scores: Tensor, joins_word: Tensor, in_word: Tensor, as_in_source: Tensor) -> Tensor:
+    """Leave no choice within a word, so that guidance and chance change words and never misspell them.
+
+    The likeliest piece decides whether the word goes on. If so, it goes on as in the hypothesis where it can.
+    """
+    spelling = (joins_word & as_in_source).int().argmax(1, keepdim=True)  # 0, the likeliest, where there is none
+    is_other = torch.arange(scores.size(1), device=scores.device) != spelling
+    return scores.masked_fill(in_word & torch.where(joins_word[:, :1], is_other, joins_word), -torch.inf)
 
 
 def _copying(candidates: Tensor, so_far: Tensor, sources: Tensor) -> Tensor:
@@ -98,11 +104,6 @@ def _times_following(candidates: Tensor, previous: Tensor, tokens: Tensor) -> Te
     """(B, K): how often each candidate comes right after `previous` (B, 1) in `tokens` (B, T)."""
     followers = torch.where(tokens[:, :-1] == previous, tokens[:, 1:], -1)
     return (followers[:, None] == candidates[..., None]).sum(-1)
-
-
-def _label_evidence(log_probs: Tensor, candidates: Tensor) -> Tensor:
-    """(B, K): log p(token | label), less the log of its sum over the three labels."""
-    return log_probs.gather(2, candidates[:, None].expand(-1, log_probs.size(1), -1)).log_softmax(1)[:, 0]
 
 
 def _pick(scores: Tensor, temperature: float, uniforms: Tensor) -> Tensor:

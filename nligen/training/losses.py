@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..labels import LABELS
 from ..models.backbone import DecoderState, select_rows
 from ..models.caae import CAAE, Condition
 from ..models.layers import PAD, Sentences
@@ -51,8 +52,12 @@ def generative_losses(model: CAAE, batch: Batch, settings: Losses) -> dict[str, 
     # One pass through the decoder serves both of its losses.
     which, z = (torch.cat(parts) for parts in zip(*decoded.values(), strict=True))
     nll = premise_nll(model, select_rows(memory, which), z, batch.condition.rows(which), batch.premises[which])
-    for (name, (part, _)), sums in zip(decoded.items(), nll.split([len(p) for p, _ in decoded.values()]), strict=True):
-        losses[name] = sums.sum() / (batch.premises[part] != PAD).sum()
+    sums = dict(zip(decoded, nll.split([len(part) for part, _ in decoded.values()]), strict=True))
+    for name, (part, _) in decoded.items():
+        losses[name] = sums[name].sum() / (batch.premises[part] != PAD).sum()
+    if settings.contrast:
+        rivals = _nll_under_other_labels(model, batch, hypothesis, memory, noise, back)
+        losses["contrast"] = -torch.stack([-sums["auxiliary"], *-rivals], 1).log_softmax(1)[:, 0].mean()
     return losses
 
 
@@ -85,6 +90,18 @@ def best_noise(model: CAAE, batch: Batch, hypothesis: Sentences, memory: Decoder
 
 def draw_noise(model: CAAE, rows: int) -> Tensor:
     return torch.randn(rows, model.size.noise_size, device=model.trait_counts.device)
+
+
+def _nll_under_other_labels(
+    model: CAAE, batch: Batch, hypothesis: Sentences, memory: DecoderState, noise: Tensor, rows: Tensor
+) -> Tensor:
+    """(2, rows). Label guidance compares these same likelihoods, so a loss on them sharpens it."""
+    twice = rows.repeat(2)
+    shifts = torch.arange(1, len(LABELS), device=rows.device).repeat_interleave(len(rows))
+    condition = batch.condition.rows(twice)
+    condition = condition._replace(labels=(condition.labels + shifts) % len(LABELS))
+    z = model.prior(hypothesis.rows(twice), condition, noise[twice])
+    return premise_nll(model, select_rows(memory, twice), z, condition, batch.premises[twice]).view(2, -1)
 
 
 def _classifier_loss(model: CAAE, z_encoded: Tensor, z_prior: Tensor, hypothesis: Sentences, labels: Tensor) -> Tensor:

@@ -38,6 +38,7 @@ class Losses(Strict):
     classifier: float = Field(1.0, ge=0)
     adversarial: float = Field(1.0, ge=0)
     auxiliary: float = Field(1.0, ge=0)
+    contrast: float = Field(0.0, ge=0)  # not in the paper: makes a premise likelier under its label than the others
     auxiliary_samples: int = Field(1, ge=1)  # N in equation 26
     discriminator_chance: float = Field(0.5, ge=0, lt=1)
     # A pass through the decoder is the main cost, so a batch can be split between its two uses.
@@ -82,6 +83,8 @@ class Recipe(Strict):
     def _check_parts_fit(self) -> Self:
         if self.self_training and not self.pairs.judge:
             raise ValueError("self_training needs a judge: set pairs.judge, such as minilm")
+        if self.losses.contrast and not self.losses.auxiliary:
+            raise ValueError("losses.contrast needs losses.auxiliary above 0")
         if not (self.losses.reconstruction or self.losses.auxiliary):
             raise ValueError("the decoder would learn nothing: set losses.reconstruction or losses.auxiliary above 0")
         return self

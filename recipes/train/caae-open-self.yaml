@@ -9,6 +9,16 @@ self_training:
   sentences: 864
   decoding: {temperature: 0.6, guidance: 4.0, style: close, min_p: 0.05, copy_penalty: 4.0, whole_words: true,
              min_length_ratio: 0.75, min_shared_content: 0.6, repeat_penalty: 2.0}
+decoding:
+  temperature: 0.3
+  guidance: 6.0
+  guidance_memory: 1.0
+  min_p: 0.04
+  whole_words: true
+  copy_penalty: 4.0
+  repeat_penalty: 2.0
+  min_length_ratio: 0.75
+  min_shared_content: 0.6
 pairs:
   min_words: 9
   max_words: 26
