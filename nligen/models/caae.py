@@ -106,13 +106,11 @@ class CAAE(nn.Module):
     def prior(self, hypothesis: Sentences, condition: Condition, noise: Tensor) -> Tensor:
         """A z for an encoded hypothesis: equations 8-10, or 32-33 for the baseline, which takes no noise."""
         embedded = self.condition(condition)
-        z: Tensor
         if self.prior_refine is None:
-            z = self.prior_mix(torch.cat([self.posterior(hypothesis), embedded], -1))
-        else:
-            mixed = self.prior_mix(beside_each_token(hypothesis.states, embedded, noise))
-            z = self.compression(self.prior_refine(mixed, hypothesis.mask), hypothesis.mask)
-        return z
+            z: Tensor = self.prior_mix(torch.cat([self.posterior(hypothesis), embedded], -1))
+            return z
+        mixed = self.prior_mix(beside_each_token(hypothesis.states, embedded, noise))
+        return self.posterior(Sentences(hypothesis.tokens, self.prior_refine(mixed, hypothesis.mask)))
 
     def classify(self, z: Tensor, hypothesis: Sentences) -> Tensor:
         """Label logits (B, 3): equations 12-17."""

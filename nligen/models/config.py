@@ -15,38 +15,42 @@ class Architecture(Strict):
 
     backbone: str = "lstm"  # or a T5 checkpoint: a hub name or a folder
     backbone_revision: str | None = None
-    width: int = Field(300, ge=2, multiple_of=2)  # hidden states, embeddings and z
-    layers: int = Field(2, ge=1)  # of each bidirectional LSTM
+    width: int = Field(default=300, ge=2, multiple_of=2)  # hidden states, embeddings and z
+    layers: int = Field(default=2, ge=1)  # of each bidirectional LSTM
     compression: Literal["mosm", "mean"] = "mosm"
-    mosm_matrices: int = Field(4, ge=1)
+    mosm_matrices: int = Field(default=4, ge=1)
     prior: Literal["noisy", "baseline"] = "noisy"  # equations 7-10, or 31-33
-    noise_size: int = Field(32, ge=1)
+    noise_size: int = Field(default=32, ge=1)
     traits: bool = False
-    max_tokens: int = Field(128, ge=4)  # of a hypothesis, and of a premise
+    max_tokens: int = Field(default=128, ge=4)  # of a hypothesis, and of a premise
     # LSTM only
     decoder: Literal["paper", "copying"] = "paper"
-    vocabulary_size: int = Field(8000, ge=260)  # 256 of them are bytes
-    dropout: float = Field(0.0, ge=0, lt=1)
+    vocabulary_size: int = Field(default=8000, ge=260)  # 256 of them are bytes
+    dropout: float = Field(default=0.0, ge=0, lt=1)
     # T5 only
-    adapter_rank: int = Field(16, ge=1)
+    adapter_rank: int = Field(default=16, ge=1)
 
 
 class Decoding(Strict):
     """How a model writes by default."""
 
-    temperature: float = Field(0.0, ge=0)
-    guidance: float = Field(0.0, ge=0)
+    temperature: float = Field(default=0.0, ge=0)
+    guidance: float = Field(default=0.0, ge=0)
     # How far guidance counts the tokens so far. At 1 it eases off once the label is earned; at 0 it never does.
-    guidance_memory: float = Field(0.0, ge=0, le=1)
+    guidance_memory: float = Field(default=0.0, ge=0, le=1)
     style: Style | None = None  # None: both, as often as in training
     # Traits are drawn only from those that keep this share of the hypothesis's length, and of its content words.
-    min_length_ratio: float = Field(0.0, ge=0, le=2)
-    min_shared_content: float = Field(0.0, ge=0, lt=1)
+    min_length_ratio: float = Field(default=0.0, ge=0, le=2)
+    min_shared_content: float = Field(default=0.0, ge=0, lt=1)
     whole_words: bool = False  # choose at the start of a word only, and finish it with the likeliest pieces
-    top_k: int = Field(20, ge=1)
-    min_p: float = Field(0.05, ge=0, le=1)  # only tokens this likely, relative to the best one, may be written
-    repeat_penalty: float = Field(0.0, ge=0)  # nats charged for repeating two tokens more often than the hypothesis
-    copy_penalty: float = Field(0.0, ge=0)  # nats charged for going on with a verbatim copy, at the hypothesis's end
+    top_k: int = Field(default=20, ge=1)
+    min_p: float = Field(default=0.05, ge=0, le=1)  # only tokens this likely, relative to the best one, may be written
+    repeat_penalty: float = Field(
+        default=0.0, ge=0
+    )  # nats charged for repeating two tokens more often than the hypothesis
+    copy_penalty: float = Field(
+        default=0.0, ge=0
+    )  # nats charged for going on with a verbatim copy, at the hypothesis's end
 
 
 class Sampling(Decoding):

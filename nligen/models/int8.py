@@ -44,7 +44,7 @@ class Int8Linear(nn.Module):
         self.backwards = _Int8Product(linear.weight.T.contiguous())
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs: Tensor = _FrozenProduct.apply(inputs, self)
+        outputs: Tensor = _FrozenProduct.apply(inputs, self)  # type: ignore[no-untyped-call]
         return outputs
 
 

@@ -68,9 +68,9 @@ class PaperBackbone(Backbone):
     def _run_layer(self, index: int, inputs: Tensor, state: DecoderState) -> Tensor:
         hidden, cell = f"hidden{index}", f"cell{index}"
         carried = (state[hidden][None], state[cell][None]) if hidden in state else None
-        outputs: Tensor
-        outputs, carried = self.layers[index](inputs, carried)
-        state[hidden], state[cell] = carried[0][0], carried[1][0]
+        result: tuple[Tensor, tuple[Tensor, Tensor]] = self.layers[index](inputs, carried)
+        outputs, (new_hidden, new_cell) = result
+        state[hidden], state[cell] = new_hidden[0], new_cell[0]
         return outputs
 
     def _word_logits(self, features: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 from .. import text
+from .config import Style
 
 _LENGTH_RATIOS = (0.75, 0.95, 1.06, 1.4, 2.0)
 _WORDS_CHANGED = (2, 4, 7, 11)
@@ -27,7 +28,7 @@ class Traits(NamedTuple):
     quotes: int
 
     @property
-    def style(self) -> str:
+    def style(self) -> Style:
         return "rich" if self.length >= _FIRST_RICH_LENGTH else "close"
 
     def keeps(self, length_ratio: float, shared_content: float) -> bool:

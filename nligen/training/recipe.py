@@ -9,50 +9,52 @@ from ..recipe_files import Strict
 
 
 class PairChoice(Strict):
-    min_words: int = Field(1, ge=1)
-    max_words: int = Field(100, ge=1)
+    min_words: int = Field(default=1, ge=1)
+    max_words: int = Field(default=100, ge=1)
     whole_sentences: bool = False  # only text that starts with a capital and ends with a full stop
-    min_shared_content: float = Field(0.0, ge=0, le=1)  # of the hypothesis's content words
-    min_length_ratio: float = Field(0.0, ge=0)  # premise words per hypothesis word
-    max_changed: float = Field(2.0, gt=0)  # share of the words that a close pair may change
+    min_shared_content: float = Field(default=0.0, ge=0, le=1)  # of the hypothesis's content words
+    min_length_ratio: float = Field(default=0.0, ge=0)  # premise words per hypothesis word
+    max_changed: float = Field(default=2.0, gt=0)  # share of the words that a close pair may change
     both_ways: bool = False  # also swap the sentences: contradictions as they are, the rest as the judge labels them
     judge: str | None = None  # keep only pairs whose label this judge confirms
     relabel: bool = False  # where the judge is sure of another label, take that one and keep the pair
-    min_prob: float = Field(0.8, ge=0, le=1)
+    min_prob: float = Field(default=0.8, ge=0, le=1)
     per_label: dict[Style, NonNegativeInt] = Field(default_factory=dict)
-    max_negating: float = Field(1.0, ge=0, le=1)  # these three: shares of each label's pairs
-    max_quoting: float = Field(1.0, ge=0, le=1)
-    max_near_copies: float = Field(1.0, ge=0, le=1)
+    max_negating: float = Field(default=1.0, ge=0, le=1)  # these three: shares of each label's pairs
+    max_quoting: float = Field(default=1.0, ge=0, le=1)
+    max_near_copies: float = Field(default=1.0, ge=0, le=1)
 
 
 class SelfTraining(Strict):
     """Pairs made from plain sentences: the starting model writes premises, and `pairs.judge` approves them."""
 
-    sentences: int = Field(1000, ge=1)
-    samples: int = Field(1, ge=1)  # for each sentence and label
+    sentences: int = Field(default=1000, ge=1)
+    samples: int = Field(default=1, ge=1)  # for each sentence and label
     decoding: Decoding | None = None  # None: the recipe's `decoding`
 
 
 class Losses(Strict):
-    reconstruction: float = Field(1.0, ge=0)
-    classifier: float = Field(1.0, ge=0)
-    adversarial: float = Field(1.0, ge=0)
-    auxiliary: float = Field(1.0, ge=0)
-    contrast: float = Field(0.0, ge=0)  # not in the paper: makes a premise likelier under its label than the others
-    auxiliary_samples: int = Field(1, ge=1)  # N in equation 26
-    discriminator_chance: float = Field(0.5, ge=0, lt=1)
+    reconstruction: float = Field(default=1.0, ge=0)
+    classifier: float = Field(default=1.0, ge=0)
+    adversarial: float = Field(default=1.0, ge=0)
+    auxiliary: float = Field(default=1.0, ge=0)
+    contrast: float = Field(
+        default=0.0, ge=0
+    )  # not in the paper: makes a premise likelier under its label than the others
+    auxiliary_samples: int = Field(default=1, ge=1)  # N in equation 26
+    discriminator_chance: float = Field(default=0.5, ge=0, lt=1)
     # A pass through the decoder is the main cost, so a batch can be split between its two uses.
-    autoencoder_share: float = Field(1.0, gt=0, le=1)  # of each batch, from the front
-    auxiliary_share: float = Field(1.0, gt=0, le=1)  # of each batch, from the back
+    autoencoder_share: float = Field(default=1.0, gt=0, le=1)  # of each batch, from the front
+    auxiliary_share: float = Field(default=1.0, gt=0, le=1)  # of each batch, from the back
 
 
 class Optimizer(Strict):
-    learning_rate: float = Field(0.001, gt=0)
+    learning_rate: float = Field(default=0.001, gt=0)
     betas: tuple[float, float] = (0.0, 0.999)
-    weight_decay: float = Field(0.0, ge=0)
-    max_gradient_norm: float = Field(1.0, gt=0)
-    warmup: float = Field(0.0, ge=0, le=1)  # share of the run over which the rate rises from 0
-    cooldown: float = Field(0.0, ge=0, le=1)  # share of the run over which it falls to 0
+    weight_decay: float = Field(default=0.0, ge=0)
+    max_gradient_norm: float = Field(default=1.0, gt=0)
+    warmup: float = Field(default=0.0, ge=0, le=1)  # share of the run over which the rate rises from 0
+    cooldown: float = Field(default=0.0, ge=0, le=1)  # share of the run over which it falls to 0
 
     @model_validator(mode="after")
     def _check_betas(self) -> Self:
@@ -65,12 +67,12 @@ class Recipe(Strict):
     name: str | None = None  # None: the output folder's
     licence: str = "that of its training data"
     init: str | None = None
-    seed: int = Field(0, ge=0)
-    epochs: float = Field(30, gt=0)
-    batch_size: int = Field(64, ge=1)
-    validations: int = Field(10, ge=1)  # spread evenly over the run
-    dev_pairs: int = Field(1000, ge=1)
-    checkpoint_seconds: float = Field(60, ge=0)
+    seed: int = Field(default=0, ge=0)
+    epochs: float = Field(default=30, gt=0)
+    batch_size: int = Field(default=64, ge=1)
+    validations: int = Field(default=10, ge=1)  # spread evenly over the run
+    dev_pairs: int = Field(default=1000, ge=1)
+    checkpoint_seconds: float = Field(default=60, ge=0)
     int8: bool = False  # run a frozen backbone in int8 while training on an x86 CPU
     model: Architecture = Architecture()
     decoding: Decoding = Decoding()

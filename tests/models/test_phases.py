@@ -23,13 +23,17 @@ def parts_reached(model, loss):
     [
         ("reconstruction", ENCODER | {"retrieval", "backbone"}),
         ("auxiliary", PRIOR | {"retrieval", "backbone"}),
+        ("contrast", PRIOR | {"retrieval", "backbone"}),
         ("classifier", PRIOR | {"retrieval", "classifier"}),
         ("adversarial", PRIOR),
     ],
 )
 def test_each_generative_loss_reaches_its_own_parts(build, batch, loss, parts, samples):
     model = build("paper")
-    assert parts_reached(model, generative_losses(model, batch, Losses(auxiliary_samples=samples))[loss]) == parts
+    assert (
+        parts_reached(model, generative_losses(model, batch, Losses(auxiliary_samples=samples, contrast=1))[loss])
+        == parts
+    )
 
 
 def test_the_discriminative_loss_reaches_only_the_discriminator(model, batch):

@@ -1,0 +1,71 @@
+"""Each decoding control does what it says, with the bundled caption model."""
+
+import itertools
+from collections import Counter
+
+import pytest
+import torch
+
+from nligen import text
+from nligen.models.folder import locate_model
+from nligen.models.generator import Generator, Request
+
+CAPTIONS = [
+    f"{who} {what}."
+    for who in ("A man", "A woman", "A young boy", "An old lady", "A worker")
+    for what in ("is riding a bicycle", "is sitting on a bench", "plays the accordion", "is outside near a lighthouse")
+]
+PLAIN = {"guidance": 0, "copy_penalty": 0, "repeat_penalty": 0, "whole_words": False, "temperature": 0.7}
+
+
+@pytest.fixture(scope="module")
+def write():
+    folder = locate_model("caae-snli")
+    generator = Generator(folder, torch.device("cpu"))
+
+    def write(label, **settings):
+        requests = [Request(caption, label, sample) for caption in CAPTIONS for sample in range(4)]
+        drafts = generator.generate(requests, folder.sampling().model_copy(update=PLAIN | settings))
+        return [(draft.premise, request.hypothesis) for draft, request in zip(drafts, requests, strict=True)]
+
+    return write
+
+
+def test_guidance_makes_more_premises_earn_their_label(write):
+    from nligen.judging.judge import Judge
+
+    judge = Judge.load("minilm", torch.device("cpu"))
+    plain, guided = (
+        sum(scores[2] > 0.5 for scores in judge.score(write("contradiction", guidance=weight))) for weight in (0, 8)
+    )
+    assert guided >= plain + 8
+
+
+def test_the_copy_penalty_stops_premises_that_open_with_the_hypothesis(write):
+    plain, penalised = (
+        sum(premise.startswith(hypothesis[:-1]) for premise, hypothesis in write("entailment", copy_penalty=penalty))
+        for penalty in (0, 30)
+    )
+    assert plain > penalised
+
+
+def test_the_repeat_penalty_stops_stammering(write):
+    def stammers(premise):
+        return max(Counter(itertools.pairwise(text.words(premise))).values(), default=0) > 1
+
+    plain, penalised = (
+        sum(stammers(premise) for premise, _ in write("entailment", style="rich", repeat_penalty=penalty))
+        for penalty in (0, 30)
+    )
+    assert penalised < plain / 2
+
+
+def test_whole_words_keeps_rare_words_spelled_as_in_the_hypothesis(write):
+    def misspelled(pairs):
+        words = [word for premise, _ in pairs for word in text.words(premise)]
+        return sum(word.startswith(("acc", "lighth")) and word not in ("accordion", "lighthouse") for word in words)
+
+    loose, whole = (
+        misspelled(write("neutral", temperature=1.5, min_p=0.01, whole_words=setting)) for setting in (False, True)
+    )
+    assert whole < loose
