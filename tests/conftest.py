@@ -36,7 +36,7 @@ def tiny_t5(tmp_path_factory, toy_grammar):
     folder = tmp_path_factory.mktemp("tiny-t5")
     vocabulary = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter([row["premise"] for row in toy_grammar] + ["ă ș ț î â 0123456789"]),
+        sentence_iterator=iter([row["premise"] for row in toy_grammar] + ["QX QZ 0123456789"]),
         model_writer=vocabulary,
         vocab_size=100,
         hard_vocab_limit=False,

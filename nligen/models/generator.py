@@ -96,7 +96,7 @@ class Writer:
         premise = self._tokenizer.decode(ids[: ids.index(END)] if finished else ids, hypothesis)
         if "\ufffd" in premise and "\ufffd" not in hypothesis:  # the bytes of a character were left incomplete
             return Draft(premise.replace("\ufffd", ""), finished=False)
-        return Draft(premise, finished)
+        return Draft(premise, finished and not self._tokenizer.loses_characters(premise, hypothesis))
 
     def _draw_traits(self, label: str, sampling: Sampling, uniform: float) -> Traits:
         if not self._model.size.traits:

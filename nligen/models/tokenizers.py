@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -9,8 +10,8 @@ from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from .layers import END, PAD
 
-# Single characters that T5 can write and English text seldom holds.
-_STAND_INS = "ășțîâßœûùôêçöäüàèлкудмвнтрси"
+# They look like acronyms, which T5 copies well. Rare single characters it drops.
+_STAND_INS = [f"Q{letter}" for letter in "XZJKVWYBCDFGHLMNPRST"]
 # SentencePiece writes spaces as this block, so a real one travels as a code point that Unicode keeps for such use.
 _SPACE_MARK, _SPACE_MARK_ALIAS = "\u2581", "\ufdd0"
 
@@ -63,6 +64,12 @@ class Tokenizer:
         text = _squeeze(self._pieces.decode(ids))
         return text.replace(_SPACE_MARK_ALIAS, _SPACE_MARK) if _SPACE_MARK in hypothesis else text
 
+    def loses_characters(self, premise: str, hypothesis: str) -> bool:
+        """Whether the premise lacks a character of the hypothesis that the model could only copy, byte by byte."""
+        # Punctuation (P) and spaces (Z) may go: a curly quote carries no fact.
+        lost = (one for one in set(hypothesis) - set(premise) if unicodedata.category(one)[0] not in "PZ")
+        return any(not one.isascii() and self._pieces.piece_to_id(one) == self.unknown for one in lost)
+
 
 class StandInTokenizer(Tokenizer):
     """T5's vocabulary has no `{`, `<` or `東`, and turns `²` into `2`.
@@ -73,15 +80,21 @@ class StandInTokenizer(Tokenizer):
     def __init__(self, model: bytes) -> None:
         super().__init__(model)
         self._lacking: dict[str, bool] = {" ": False}
-        self._spare = [character for character in _STAND_INS if not self._lacks(character)]
+        self._spare = [stand_in for stand_in in _STAND_INS if not any(map(self._lacks, stand_in))]
 
     def encode(self, text: str, hypothesis: str) -> list[int]:
         stand_ins = self._stand_ins(hypothesis)
         return super().encode("".join(stand_ins.get(run, run) for _, run in self._runs(text)), hypothesis)
 
     def decode(self, ids: list[int], hypothesis: str) -> str:
-        originals = {ord(stand_in): run for run, stand_in in self._stand_ins(hypothesis).items()}
-        return super().decode(ids, hypothesis).translate(originals)
+        text = super().decode(ids, hypothesis)
+        for run, stand_in in self._stand_ins(hypothesis).items():
+            text = text.replace(stand_in, run)
+        return text
+
+    def loses_characters(self, premise: str, hypothesis: str) -> bool:
+        # The model cannot read what a stand-in hides, so leaving one out is never a choice of meaning.
+        return any(run not in premise for run in self._stand_ins(hypothesis))
 
     def _stand_ins(self, hypothesis: str) -> dict[str, str]:
         lacking = dict.fromkeys(run for lacks, run in self._runs(hypothesis) if lacks)

@@ -40,3 +40,9 @@ def test_any_short_text_comes_back(tokenizer, text):
 def test_a_premise_can_move_the_characters_of_its_hypothesis(tokenizer):
     hypothesis, premise = "Keep {dose} < 5 µg in 東京.", "In 東京, 5 µg caps {dose}."
     assert tokenizer.decode(tokenizer.encode(premise, hypothesis), hypothesis) == premise
+
+
+def test_a_lost_character_is_noticed(tokenizer):
+    hypothesis = "The tank holds 10² litres."
+    assert tokenizer.loses_characters("The tank holds 10 litres.", hypothesis)
+    assert not tokenizer.loses_characters("It takes 10².", hypothesis)
