@@ -9,7 +9,7 @@ TOY_RECIPE = {
     "validations": 2,
     "model": {"width": 48, "layers": 1, "decoder": "copying", "vocabulary_size": 400},
     "losses": {"adversarial": 0.1, "discriminator_chance": 0.2, "autoencoder_share": 0.5},
-    "optimizer": {"learning_rate": 0.01, "betas": [0.9, 0.98], "warmup": 0.05, "cooldown": 0.5},
+    "optimizer": {"learning_rate": 0.004, "betas": [0.9, 0.98], "warmup": 0.05, "cooldown": 0.5},
 }
 
 
