@@ -84,7 +84,7 @@ def _start(model: CAAE, hypotheses: Tensor, draws: Draws, views: int) -> Decoder
 
 
 def _keep_words_whole(scores: Tensor, joins_word: Tensor, in_word: Tensor, as_in_source: Tensor) -> Tensor:
-    """Leave no choice within a word, so that guidance and chance change words and never misspell them.
+    """Leave no choice within a word, so that guidance and chance change words and seldom misspell them.
 
     The likeliest piece decides whether the word goes on. If so, it goes on as in the hypothesis where it can.
     """
