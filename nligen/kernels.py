@@ -1,0 +1,51 @@
+"""Faster products with a frozen weight on an x86 CPU: the weight is laid out for the kernel once, not at each call."""
+
+import warnings
+
+import torch
+from torch import Tensor, nn
+
+
+def has_packed_kernel() -> bool:
+    return torch.backends.mkldnn.is_available() and _is_x86()
+
+
+def has_int8_kernel() -> bool:
+    return _is_x86() and torch.backends.quantized.engine in ("x86", "fbgemm")
+
+
+def _is_x86() -> bool:
+    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+
+
+class PackedLinear(nn.Module):
+    """A linear layer in fp32 on oneDNN, without gradients. It gains most on few rows, as in decoding."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        super().__init__()
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 128)  # the rows to lay it out for
+        self._bias = None if bias is None else bias.detach()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self._bias, "none", [], "")
+        return outputs
+
+
+class Int8Linear(nn.Module):
+    """A linear layer in int8, without gradients, with one scale for each row of the weight and of the input."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        super().__init__()
+        scales = weight.detach().abs().amax(1).clamp(min=1e-12) / 127
+        with warnings.catch_warnings(action="ignore"):  # torch plans to move its quantised tensors to another package
+            quantised = torch.quantize_per_channel(
+                weight.detach(), scales, torch.zeros(len(weight), dtype=torch.long), 0, torch.qint8
+            )
+        self._packed = torch.ops.quantized.linear_prepack(quantised)
+        self._bias = None if bias is None else bias.detach()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        # The kernel has one scale for its whole input, and rows can differ a thousandfold, so level them first.
+        sizes = inputs.abs().amax(-1, keepdim=True).clamp_(min=1e-20)
+        outputs: Tensor = torch.ops.quantized.linear_dynamic(inputs / sizes, self._packed, True).mul_(sizes)
+        return outputs if self._bias is None else outputs.add_(self._bias)
