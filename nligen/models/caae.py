@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..labels import LABELS
-from .backbone import Backbone, DecoderState
+from .backbone import Backbone, DecoderState, Query, Shortlist
 from .config import Architecture
 from .layers import BiLSTM, Compression, Retrieval, Sentences, beside_each_token, masked_max, masked_mean, mlp
 from .lstm import CopyingBackbone, PaperBackbone
@@ -120,12 +120,16 @@ class CAAE(nn.Module):
         logits: Tensor = self.classifier(features, hypothesis.mask)
         return logits
 
-    def start(self, memory: DecoderState, z: Tensor, condition: Condition) -> DecoderState:
-        """A decoder's state before the first token. `memory` is from `backbone.remember`, with one row for each z."""
-        return {**memory, **self.backbone.steer(z, self.condition(condition)), "z": self.retrieval.prepare(z)}
+    def start(self, memory: DecoderState, z: Tensor, condition: Condition, views: int = 1) -> DecoderState:
+        """A decoder's state before the first token. Each row of `memory` has `views` adjacent rows of z."""
+        z, embedded = (tensor.unflatten(0, (-1, views)) for tensor in (z, self.condition(condition)))
+        return {**memory, **self.backbone.steer(z, embedded), "z": self.retrieval.prepare(z)}
 
-    def advance(self, previous: Tensor, state: DecoderState) -> Tensor:
-        return self.backbone.advance(previous, state, lambda keys: self.retrieval(state["z"], keys))
+    def predict(self, previous: Tensor, state: DecoderState) -> Tensor:
+        return self.backbone.predict(previous, state, lambda keys: self.retrieval(state["z"][:, 0], keys))
+
+    def step(self, query: Query, state: DecoderState) -> Shortlist:
+        return self.backbone.step(query, state, lambda keys: self.retrieval(state["z"], keys[:, :, None])[:, :, 0])
 
     def generative_parameters(self) -> Iterator[nn.Parameter]:
         parts = (part for part in self.children() if part is not self.discriminator)

@@ -7,14 +7,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..labels import LABELS
-from .backbone import DecoderState, select_rows
+from .backbone import DecoderState, Query, select_rows
 from .caae import CAAE, Condition
 from .config import Decoding
 from .layers import END, PAD
+from .replay import repeat
 from .tokenizers import Tokenizer
 
-_FORBIDDEN = -1e9  # finite, since guidance takes differences of log-probabilities
-_STEPS_BETWEEN_SYNCS = 8  # finding the finished rows makes an accelerator wait for the host
+_FORBIDDEN = -1e9
+_STEPS_BETWEEN_SYNCS = 16  # finding the finished rows makes an accelerator wait for the host
 
 
 class Draws(NamedTuple):
@@ -27,60 +28,107 @@ class Draws(NamedTuple):
     limits: Tensor  # (B,) the most tokens to write
 
 
-@torch.inference_mode()
-def decode(model: CAAE, hypotheses: Tensor, draws: Draws, settings: Decoding, tokenizer: Tokenizer) -> Tensor:
-    """Token ids (B, steps). A row without END within its limit is unfinished."""
-    device, steps = hypotheses.device, draws.uniforms.size(1)
-    views = len(LABELS) if settings.guidance else 1
-    state = _start(model, hypotheses, draws, views)
-    sources = functional.pad(hypotheses, (0, steps))[draws.hypothesis]
-    joins_word, ends_in_letter = torch.tensor(tokenizer.word_edges, device=device).unbind(1)
-    written = torch.full((len(sources), steps + 1), PAD, device=device)  # column 0 is the decoder's first input
-    evidence = torch.zeros(len(sources), views, 1, device=device)
-    live = torch.arange(len(sources), device=device)
-    for step in range(steps):
-        so_far = written[live, : step + 1]
-        previous = so_far[:, -1:]
-        log_probs = model.advance(previous.repeat_interleave(views, 0), state)
-        log_probs = log_probs.view(len(live), views, -1)[..., : tokenizer.size]  # T5's sentinels lie past the size
-        log_probs[..., PAD] = log_probs[..., tokenizer.unknown] = _FORBIDDEN
+class Pieces(NamedTuple):
+    """What decoding knows of each token, (vocabulary,) each."""
 
-        scores, candidates = log_probs[:, 0].topk(min(settings.top_k, tokenizer.size))  # (B, K), likeliest first
-        in_source = _times_following(candidates, previous, sources[live])
-        if settings.whole_words:
-            scores = _keep_words_whole(scores, joins_word[candidates], ends_in_letter[previous], in_source > 0)
-        if settings.copy_penalty:
-            scores = scores - settings.copy_penalty * _copying(candidates, so_far[:, 1:], sources[live])
-        if settings.repeat_penalty:
-            repeats = _times_following(candidates, previous, so_far) >= in_source.clamp(min=1)
-            scores = scores - settings.repeat_penalty * repeats
+    forbidden: Tensor
+    joins_word: Tensor
+    ends_in_letter: Tensor
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer, vocabulary: int, device: torch.device) -> "Pieces":
+        forbidden = torch.zeros(vocabulary, device=device)
+        forbidden[[PAD, tokenizer.unknown]] = forbidden[tokenizer.size :] = _FORBIDDEN  # the last are T5's sentinels
+        edges = tokenizer.word_edges + [(False, False)] * (vocabulary - tokenizer.size)
+        return cls(forbidden, *torch.tensor(edges, device=device).unbind(1))
+
+
+class Decoder:
+    """The unfinished rows of a batch. `state` holds the model's tensors for them, and this class's own."""
+
+    def __init__(self, model: CAAE, hypotheses: Tensor, draws: Draws, settings: Decoding, pieces: Pieces) -> None:
+        self.model, self.settings, self.pieces, self.device = model, settings, pieces, hypotheses.device
+        rows, self.steps = draws.uniforms.shape
+        views = len(LABELS) if settings.guidance else 1
+        self.position = torch.zeros(1, dtype=torch.long, device=self.device)
+        self.state = _start(model, hypotheses, draws, views) | {
+            "row": torch.arange(rows, device=self.device),
+            "hypothesis": functional.pad(hypotheses, (0, 1))[draws.hypothesis],  # ends in PAD
+            "uniforms": draws.uniforms.clone(),
+            "limit": draws.limits.clone(),
+            "written": torch.full((rows, self.steps + 1), PAD, device=self.device),  # column 0 is the first input
+            "verbatim": torch.ones(rows, 1, dtype=torch.bool, device=self.device),  # a copy of the hypothesis so far
+            "evidence": torch.zeros(rows, views, 1, device=self.device),  # log p(each view's label | premise so far)
+        }
+
+    def finish(self) -> Tensor:
+        """Token ids (B, steps). A row without END within its limit is unfinished."""
+        premises = self.state["written"][:, 1:].clone()
+        stride = 1 if self.device.type == "cpu" else _STEPS_BETWEEN_SYNCS
+        for start in range(0, self.steps, stride):
+            stop = min(start + stride, self.steps)
+            self.model.backbone.make_room(self.state, stop)
+            repeat(self.step, stop - start, self.device)
+            written = self.state["written"]
+            ended = (written[:, start + 1 : stop + 1] == END).any(1) | (self.state["limit"] <= stop)
+            if ended.any():
+                premises[self.state["row"][ended]] = written[ended, 1:]
+                if ended.all():
+                    break
+                self._drop(ended)
+        return premises
+
+    def step(self) -> None:
+        state, settings = self.state, self.settings
+        previous = state["written"].index_select(1, self.position)
+        wanted = min(settings.top_k, len(self.pieces.forbidden))
+        candidates, log_probs = self.model.step(Query(previous, self.position, self.pieces.forbidden, wanted), state)
+        in_step = state["hypothesis"].index_select(1, self.position.clamp(max=state["hypothesis"].size(1) - 1))
+        copies = state["verbatim"] & (candidates == in_step)  # (B, K)
+
+        scores = self._penalised(log_probs[:, 0] + self.pieces.forbidden[candidates], candidates, previous, copies)
         scores = scores.masked_fill((scores - scores.amax(1, keepdim=True)).exp() < settings.min_p, -torch.inf)
-        # Label guidance: log p(label | premise so far, token) by Bayes' rule, (B, views, K). With one view it is 0.
-        each_view = candidates[:, None].expand(-1, views, -1)
-        posterior = (settings.guidance_memory * evidence[live] + log_probs.gather(2, each_view)).log_softmax(1)
-        picks = _pick(scores + settings.guidance * posterior[:, 0], settings.temperature, draws.uniforms[live, step])
-        evidence[live] = posterior.gather(2, picks[:, None].expand(-1, views, -1))
-        written[live, step + 1] = candidates.gather(1, picks)[:, 0]
+        # Label guidance: log p(label | premise so far, token) by Bayes' rule, (B, V, K). With one view it is 0.
+        posterior = (settings.guidance_memory * state["evidence"] + log_probs).log_softmax(1)
+        uniforms = state["uniforms"].index_select(1, self.position)
+        picks = _pick(scores + settings.guidance * posterior[:, 0], settings.temperature, uniforms)
 
-        if device.type == "cpu" or step % _STEPS_BETWEEN_SYNCS == _STEPS_BETWEEN_SYNCS - 1:
-            going = (written[live] != END).all(1) & (draws.limits[live] > step + 1)
-            if not going.any():
-                break
-            if not going.all():
-                live, state = live[going], select_rows(state, going.repeat_interleave(views).nonzero()[:, 0])
-    return written[:, 1:]
+        state["evidence"].copy_(posterior.gather(2, picks[:, None].expand_as(state["evidence"])))
+        state["verbatim"].copy_(copies.gather(1, picks))
+        state["written"].index_copy_(1, self.position.add_(1), candidates.gather(1, picks))
+
+    def _penalised(self, scores: Tensor, candidates: Tensor, previous: Tensor, copies: Tensor) -> Tensor:
+        settings, pieces, hypothesis = self.settings, self.pieces, self.state["hypothesis"]
+        if settings.whole_words or settings.repeat_penalty:
+            in_source = _times_following(candidates, previous, hypothesis)
+            if settings.whole_words:
+                in_word = pieces.ends_in_letter[previous]
+                scores = _keep_words_whole(scores, pieces.joins_word[candidates], in_word, in_source > 0)
+            if settings.repeat_penalty:
+                repeats = _times_following(candidates, previous, self.state["written"]) >= in_source.clamp(min=1)
+                scores = scores - settings.repeat_penalty * repeats
+        if settings.copy_penalty:
+            share_copied = (self.position + 1) / (hypothesis != PAD).sum(1, keepdim=True)
+            scores = scores - settings.copy_penalty * copies * share_copied
+        return scores
+
+    def _drop(self, ended: Tensor) -> None:
+        """Move the last rows into the places of the ended ones, so that the rest of the state is not copied."""
+        left = len(ended) - int(ended.sum())
+        holes, movers = ended[:left].nonzero()[:, 0], (~ended[left:]).nonzero()[:, 0] + left
+        for name, tensor in self.state.items():
+            self.state[name] = tensor.index_copy_(0, holes, tensor.index_select(0, movers))[:left]
 
 
 def _start(model: CAAE, hypotheses: Tensor, draws: Draws, views: int) -> DecoderState:
-    """Each draw gets `views` adjacent decoder rows: under its own label first, then under the other two."""
+    """Each draw's first view is under its own label, and the others are under the other two."""
     read = model.backbone.read(hypotheses)
     encoded = model.encode(read)
-    draw = torch.arange(len(draws.hypothesis), device=hypotheses.device).repeat_interleave(views)
-    shift = torch.arange(len(draw), device=hypotheses.device) % views
+    view = torch.arange(len(draws.hypothesis) * views, device=hypotheses.device)
+    draw, shift = view // views, view % views
     condition = Condition((draws.condition.labels[draw] + shift) % len(LABELS), draws.condition.traits[draw])
-    source = draws.hypothesis[draw]
-    z = model.prior(encoded.rows(source), condition, draws.noise[draw])
-    return model.start(select_rows(model.backbone.remember(read, encoded), source), z, condition)
+    z = model.prior(encoded.rows(draws.hypothesis[draw]), condition, draws.noise[draw])
+    return model.start(select_rows(model.backbone.remember(read, encoded), draws.hypothesis), z, condition, views)
 
 
 def _keep_words_whole(scores: Tensor, joins_word: Tensor, in_word: Tensor, as_in_source: Tensor) -> Tensor:
@@ -93,13 +141,6 @@ def _keep_words_whole(scores: Tensor, joins_word: Tensor, in_word: Tensor, as_in
     return scores.masked_fill(in_word & torch.where(joins_word[:, :1], is_other, joins_word), -torch.inf)
 
 
-def _copying(candidates: Tensor, so_far: Tensor, sources: Tensor) -> Tensor:
-    """(B, K): for a token that goes on with a verbatim copy, the share of the hypothesis it completes; else 0."""
-    step = so_far.size(1)
-    verbatim = (so_far == sources[:, :step]).all(1, keepdim=True) & (candidates == sources[:, step, None])
-    return verbatim * (step + 1) / (sources != PAD).sum(1, keepdim=True)
-
-
 def _times_following(candidates: Tensor, previous: Tensor, tokens: Tensor) -> Tensor:
     """(B, K): how often each candidate comes right after `previous` (B, 1) in `tokens` (B, T)."""
     followers = torch.where(tokens[:, :-1] == previous, tokens[:, 1:], -1)
@@ -107,8 +148,8 @@ def _times_following(candidates: Tensor, previous: Tensor, tokens: Tensor) -> Te
 
 
 def _pick(scores: Tensor, temperature: float, uniforms: Tensor) -> Tensor:
-    """(B, K) -> (B, 1), by inverting the cumulative distribution."""
+    """(B, K) -> (B, 1), by inverting the cumulative distribution at `uniforms` (B, 1)."""
     if temperature == 0:
         return scores.argmax(-1, keepdim=True)
     cumulative = ((scores - scores.amax(-1, keepdim=True)) / temperature).exp().cumsum(-1)
-    return (cumulative <= uniforms[:, None] * cumulative[:, -1:]).sum(-1, keepdim=True).clamp(max=scores.size(1) - 1)
+    return (cumulative <= uniforms * cumulative[:, -1:]).sum(-1, keepdim=True).clamp(max=scores.size(1) - 1)

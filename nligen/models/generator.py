@@ -1,7 +1,6 @@
 """From requests to premises: draws each row's randomness, batches by length, and decodes."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,9 +12,10 @@ from ..errors import InputError
 from ..labels import ENTAILMENT, LABELS
 from .caae import CAAE, Condition
 from .config import Sampling
-from .decoding import Draws, decode
+from .decoding import Decoder, Draws, Pieces
 from .folder import ModelFolder
 from .layers import END, pad
+from .precision import mixed_precision, prepare_to_write, uses_bf16
 from .tokenizers import Tokenizer
 from .traits import BIN_COUNTS, Traits
 from .weights import load_model
@@ -44,7 +44,9 @@ class Writer:
     def __init__(self, model: CAAE, tokenizer: Tokenizer) -> None:
         self._model, self._tokenizer = model, tokenizer
         self._device = model.trait_counts.device
-        self._trait_pools: dict[tuple[str, Sampling], tuple[list[Traits], np.ndarray]] = {}
+        self._pieces = Pieces.of(tokenizer, model.backbone.vocabulary, self._device)
+        self._bf16 = model.size.backbone != "lstm" and uses_bf16(self._device)
+        self._trait_pools: dict[tuple[str, Sampling], tuple[np.ndarray, np.ndarray]] = {}
 
     def fits(self, hypothesis: str) -> bool:
         limit = self._model.size.max_tokens
@@ -68,21 +70,21 @@ class Writer:
     def _write(self, requests: Sequence[Request], tokens: dict[str, list[int]], sampling: Sampling) -> list[Draft]:
         places = {text: place for place, text in enumerate(dict.fromkeys(request.hypothesis for request in requests))}
         limits = [self._limit(len(tokens[request.hypothesis])) for request in requests]
-        streams = [_random_stream(request, sampling.seed) for request in requests]
-        traits = [self._draw_traits(r.label, sampling, s.random()) for r, s in zip(requests, streams, strict=True)]
+        uniforms = _uniforms(requests, sampling.seed, 1 + self._model.size.noise_size + max(limits))
+        for_traits, for_noise, for_tokens = np.split(uniforms, [1, 1 + self._model.size.noise_size], axis=1)
         columns = (
             [places[request.hypothesis] for request in requests],
             [LABELS.index(_trained_label(request.label)) for request in requests],
-            traits,
-            [stream.standard_normal(self._model.size.noise_size, np.float32) for stream in streams],
-            [stream.random(max(limits), np.float32) for stream in streams],
+            self._draw_traits([request.label for request in requests], sampling, for_traits[:, 0]),
+            for_noise,
+            for_tokens,
             limits,
         )
-        place, labels, bins, *rest = (torch.from_numpy(np.array(column)).to(self._device) for column in columns)
+        place, labels, bins, noise, *rest = (torch.from_numpy(np.array(one)).to(self._device) for one in columns)
+        draws = Draws(place, Condition(labels, bins), (2 * noise - 1).erfinv() * 2**0.5, *rest)
         hypotheses = pad([tokens[text] for text in places], self._device)
-        written = decode(
-            self._model, hypotheses, Draws(place, Condition(labels, bins), *rest), sampling, self._tokenizer
-        )
+        with torch.inference_mode(), mixed_precision(self._device, self._bf16):
+            written = Decoder(self._model, hypotheses, draws, sampling, self._pieces).finish()
         return [
             self._draft(ids[:limit], request.hypothesis)
             for ids, limit, request in zip(written.tolist(), limits, requests, strict=True)
@@ -98,15 +100,17 @@ class Writer:
             return Draft(premise.replace("\ufffd", ""), finished=False)
         return Draft(premise, finished and not self._tokenizer.loses_characters(premise, hypothesis))
 
-    def _draw_traits(self, label: str, sampling: Sampling, uniform: float) -> Traits:
-        if not self._model.size.traits:
-            return Traits(*[0] * len(BIN_COUNTS))
-        if (label, sampling) not in self._trait_pools:
-            self._trait_pools[label, sampling] = self._trait_pool(label, sampling)
-        choices, cumulative = self._trait_pools[label, sampling]
-        return choices[int(np.searchsorted(cumulative, uniform * cumulative[-1], side="right"))]
+    def _draw_traits(self, labels: Sequence[str], sampling: Sampling, uniforms: np.ndarray) -> np.ndarray:
+        bins = np.zeros((len(labels), len(BIN_COUNTS)), np.int64)
+        for label in dict.fromkeys(labels if self._model.size.traits else ()):
+            if (label, sampling) not in self._trait_pools:
+                self._trait_pools[label, sampling] = self._trait_pool(label, sampling)
+            choices, cumulative = self._trait_pools[label, sampling]
+            rows = np.array(labels) == label
+            bins[rows] = choices[np.searchsorted(cumulative, uniforms[rows] * cumulative[-1], side="right")]
+        return bins
 
-    def _trait_pool(self, label: str, sampling: Sampling) -> tuple[list[Traits], np.ndarray]:
+    def _trait_pool(self, label: str, sampling: Sampling) -> tuple[np.ndarray, np.ndarray]:
         counts = self._model.trait_counts[LABELS.index(_trained_label(label))].cpu().numpy()
         choices = [Traits(*bins) for bins in np.argwhere(counts).tolist()]
         choices = [one for one in choices if one.keeps(sampling.min_length_ratio, sampling.min_shared_content)]
@@ -118,21 +122,23 @@ class Writer:
         if not choices:
             kind = f"{style} {label}" if style and label != _PARAPHRASE else label
             raise InputError(f"The model was trained on no {kind} pairs. Ask for another --style or --label.")
-        return choices, np.cumsum([counts[traits] for traits in choices])
+        return np.array(choices), np.cumsum([counts[traits] for traits in choices])
 
 
 class Generator(Writer):
     """Writes premises with a model folder."""
 
-    def __init__(self, folder: ModelFolder, device: torch.device) -> None:
+    def __init__(self, folder: ModelFolder, device: torch.device, fast: bool = False) -> None:
         model, tokenizer = load_model(folder)
-        super().__init__(model.to(device), tokenizer)
+        super().__init__(prepare_to_write(model, device, fast), tokenizer)
 
 
 def _trained_label(label: str) -> str:
     return ENTAILMENT if label == _PARAPHRASE else label
 
 
-def _random_stream(request: Request, seed: int) -> np.random.Generator:
-    digest = hashlib.blake2b(json.dumps([seed, *request]).encode(), digest_size=16).digest()
-    return np.random.default_rng(int.from_bytes(digest))
+def _uniforms(requests: Sequence[Request], seed: int, count: int) -> np.ndarray:
+    """(B, count) in (0, 1). A row's numbers are a hash of its request, and asking for more only adds to their end."""
+    keys = (f"{seed} {sample} {label} {hypothesis}".encode() for hypothesis, label, sample in requests)
+    digests = b"".join(hashlib.shake_128(key).digest(2 * count) for key in keys)
+    return (np.frombuffer(digests, "<u2").reshape(-1, count).astype(np.float32) + 0.5) / 2**16

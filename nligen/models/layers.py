@@ -114,7 +114,7 @@ class Retrieval(nn.Module):
 
     def prepare(self, z: Tensor) -> Tensor:
         """The work that is done once a sentence, however many keys follow."""
-        return self.mosm.products(z) if self.mosm else z[:, None]
+        return self.mosm.products(z) if self.mosm else z.unsqueeze(-2)
 
     def forward(self, prepared: Tensor, keys: Tensor) -> Tensor:
         return self.mosm.mix(prepared, keys) if self.mosm else prepared.expand_as(keys)

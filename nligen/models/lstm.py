@@ -1,12 +1,17 @@
 """The LSTM backbones, trained from scratch: the paper's decoder, and one that attends to and copies the hypothesis."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .backbone import Backbone, DecoderState, Retrieve
+from .backbone import Backbone, DecoderState, Query, Retrieve, Shortlist
 from .config import Architecture
 from .layers import BiLSTM, Sentences
+
+Recur = Callable[[int, Tensor], Tensor]  # runs one of the decoder's two LSTM layers, by its index
+_LEAST_PROBABILITY = 1e-12
 
 
 class WordVectors(nn.Module):
@@ -38,7 +43,7 @@ class PaperBackbone(Backbone):
 
     def __init__(self, size: Architecture, output_inputs: int = 2) -> None:
         super().__init__()
-        self.size = size
+        self.size, self.vocabulary = size, size.vocabulary_size
         self.words = WordVectors(size)
         self.layers = nn.ModuleList(nn.LSTM(size.width, size.width, batch_first=True) for _ in range(2))
         self.output = nn.Sequential(
@@ -61,17 +66,35 @@ class PaperBackbone(Backbone):
     def steer(self, z: Tensor, condition: Tensor) -> DecoderState:
         return {}
 
-    def advance(self, previous: Tensor, state: DecoderState, retrieve: Retrieve) -> Tensor:
-        states = self._run_layer(1, self._run_layer(0, self.words(previous), state), state)
-        return self._word_logits(self.output(torch.cat([states, retrieve(states)], -1))).log_softmax(-1)
+    def predict(self, previous: Tensor, state: DecoderState, retrieve: Retrieve) -> Tensor:
+        def recur(index: int, inputs: Tensor) -> Tensor:
+            outputs: Tensor = self.layers[index](inputs)[0]
+            return outputs
 
-    def _run_layer(self, index: int, inputs: Tensor, state: DecoderState) -> Tensor:
-        hidden, cell = f"hidden{index}", f"cell{index}"
-        carried = (state[hidden][None], state[cell][None]) if hidden in state else None
-        result: tuple[Tensor, tuple[Tensor, Tensor]] = self.layers[index](inputs, carried)
-        outputs, (new_hidden, new_cell) = result
-        state[hidden], state[cell] = new_hidden[0], new_cell[0]
-        return outputs
+        return self._probabilities(self.words(previous), state, retrieve, recur).add(_LEAST_PROBABILITY).log()
+
+    def make_room(self, state: DecoderState, tokens: int) -> None:
+        if "hidden0" not in state:
+            for name in ("hidden0", "cell0", "hidden1", "cell1"):
+                state[name] = state["z"].new_zeros(*state["z"].shape[:2], self.size.width)
+
+    def step(self, query: Query, state: DecoderState, retrieve: Retrieve) -> Shortlist:
+        def recur(index: int, inputs: Tensor) -> Tensor:
+            hidden, cell = state[f"hidden{index}"], state[f"cell{index}"]
+            carried = [hidden.flatten(0, 1), cell.flatten(0, 1)]
+            after = torch.lstm_cell(inputs.flatten(0, 1), carried, *self.layers[index].parameters())
+            cell.copy_(after[1].view_as(cell))
+            return hidden.copy_(after[0].view_as(hidden))
+
+        words = self.words(query.previous).expand_as(state["hidden0"])
+        probabilities = self._probabilities(words, state, retrieve, recur)
+        tokens = (probabilities[:, 0] + query.forbidden).topk(query.wanted).indices
+        chosen = probabilities.gather(2, tokens[:, None].expand(-1, words.size(1), -1))
+        return Shortlist(tokens, chosen.add_(_LEAST_PROBABILITY).log_())
+
+    def _probabilities(self, words: Tensor, state: DecoderState, retrieve: Retrieve, recur: Recur) -> Tensor:
+        states = recur(1, recur(0, words))
+        return self._word_logits(self.output(torch.cat([states, retrieve(states)], -1))).softmax(-1)
 
     def _word_logits(self, features: Tensor) -> Tensor:
         logits: Tensor = functional.linear(features, self.words.weight, self.word_bias)
@@ -95,20 +118,19 @@ class CopyingBackbone(PaperBackbone):
         return {"memory": memory, "source": encoded.tokens, "padding": ~encoded.mask}
 
     def steer(self, z: Tensor, condition: Tensor) -> DecoderState:
-        return {"steering": self.steering(torch.cat([z, condition], -1))[:, None]}
+        return {"steering": self.steering(torch.cat([z, condition], -1))}
 
-    def advance(self, previous: Tensor, state: DecoderState, retrieve: Retrieve) -> Tensor:
+    def _probabilities(self, words: Tensor, state: DecoderState, retrieve: Retrieve, recur: Recur) -> Tensor:
         steer_lower, steer_upper = state["steering"].chunk(2, -1)
-        words = self.words(previous)
-        lower = self._run_layer(0, words + steer_lower, state)
+        lower = recur(0, words + steer_lower)
         glance = self._attention(0, lower, state) @ state["memory"]
-        upper = self._run_layer(1, lower + glance + 0.5 * words + steer_upper, state)
-        pointer = self._attention(1, lower + upper, state)  # (B, T, hypothesis tokens)
+        upper = recur(1, lower + glance + 0.5 * words + steer_upper)
+        pointer = self._attention(1, lower + upper, state)  # (B, T or V, hypothesis tokens)
         features = self.output(torch.cat([lower, upper, pointer @ state["memory"], retrieve(upper)], -1))
         copying: Tensor = self.copy_gate(features).float().sigmoid()
         probabilities = self._word_logits(features).softmax(-1) * (1 - copying)
         source = state["source"][:, None].expand_as(pointer)
-        return probabilities.scatter_add_(-1, source, pointer * copying).add_(1e-12).log()
+        return probabilities.scatter_add_(-1, source, pointer * copying)
 
     def _attention(self, index: int, states: Tensor, state: DecoderState) -> Tensor:
         scores: Tensor = self.queries[index](states) @ state["memory"].mT * self.size.width**-0.25

@@ -4,6 +4,7 @@ The encoder is left as it is, so a hypothesis is encoded once for all labels and
 The decoder's layers are run here, not by transformers, because each row gates the adapters by its own draw.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from torch.nn import functional
 
 from ..errors import InputError
 from ..hub import fetch_checkpoint, quiet_libraries
-from .backbone import Backbone, DecoderState, Retrieve
+from .backbone import Backbone, DecoderState, Query, Retrieve, Shortlist
 from .config import Architecture
 from .layers import PAD, Sentences
 
@@ -20,6 +21,11 @@ from .layers import PAD, Sentences
 # flan-t5-base: queries near 0.1, and sublayer outputs that grow from 2 in the first layer to 16 in the last.
 _QUERY_GAIN = 0.1
 _FIRST_GAIN, _LAST_GAIN = 2.0, 16.0
+_NORMALISED_OVER = 64  # tokens: the first view's likeliest, which spares the other views the output layer
+_CACHE_GROWTH = 8  # tokens
+
+# Self-attention in one layer: its index, then queries, keys and values, each (B, T or V, heads * size).
+AttendOwn = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 
 
 def load_t5(size: Architecture) -> Any:
@@ -30,6 +36,9 @@ def load_t5(size: Architecture) -> Any:
         raise InputError(f"{size.backbone} is not a T5 checkpoint. Use one such as google/flan-t5-base.")
     with quiet_libraries():
         t5 = transformers.T5ForConditionalGeneration.from_pretrained(folder, dtype=torch.float32, dropout_rate=0.0)
+    for module in t5.modules():
+        if isinstance(getattr(module, "act", None), transformers.activations.NewGELUActivation):
+            module.act = nn.GELU("tanh")  # the same function in one kernel, not eight
     return t5.requires_grad_(False)
 
 
@@ -44,7 +53,7 @@ class GatedAdapter(nn.Module):
         nn.init.zeros_(self.up.weight)
 
     def forward(self, inputs: Tensor, gates: Tensor) -> Tensor:
-        scale, shift = gates[:, None].chunk(2, -1)  # each (B, 1, rank)
+        scale, shift = gates.chunk(2, -1)  # each (B, V, rank)
         narrow = self.down(inputs) * torch.rsqrt(inputs.detach().square().mean(-1, keepdim=True) + 1e-6)
         update: Tensor = self.up(functional.gelu(narrow + shift) * (1 + scale) * self.gain)
         return update
@@ -67,6 +76,8 @@ class T5Backbone(Backbone):
         self.frozen = load_t5(size)
         config, rank = self.frozen.config, size.adapter_rank
         self.heads: int = config.num_heads
+        self.vocabulary = config.vocab_size
+        self.output_layer: nn.Module = self.frozen.lm_head  # may be swapped for a faster one; lm_head keeps the rows
         stream, inner, depth = config.d_model, config.num_heads * config.d_kv, config.num_decoder_layers
         self.adapters = nn.ModuleDict()
         for layer in range(depth):
@@ -99,7 +110,44 @@ class T5Backbone(Backbone):
     def steer(self, z: Tensor, condition: Tensor) -> DecoderState:
         return {"gates": self.gates(torch.cat([z, condition], -1))}
 
-    def advance(self, previous: Tensor, state: DecoderState, retrieve: Retrieve) -> Tensor:
+    def predict(self, previous: Tensor, state: DecoderState, retrieve: Retrieve) -> Tensor:
+        bias = self._causal_bias(previous.size(1))
+
+        def attend_own(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            return self._attend(queries, self._split_heads(keys), self._split_heads(values), bias)
+
+        logits: Tensor = self.output_layer(self._decode(previous, state, retrieve, attend_own))
+        return logits.float().log_softmax(-1)
+
+    def make_room(self, state: DecoderState, tokens: int) -> None:
+        like, views = state["cross_keys0"], state["gates"].size(1)
+        room = state["own_keys0"].size(3) if "own_keys0" in state else 0
+        if room >= tokens:
+            return
+        more = like.new_zeros(len(like), views, self.heads, max(tokens - room, _CACHE_GROWTH), like.size(3))
+        for layer in range(len(self.frozen.decoder.block)):
+            for name in (f"own_keys{layer}", f"own_values{layer}"):
+                state[name] = torch.cat([state[name], more], 3) if room else more.clone()
+
+    def step(self, query: Query, state: DecoderState, retrieve: Retrieve) -> Shortlist:
+        rows, views, _, room, _ = state["own_keys0"].shape
+        bias = self._causal_bias(room).index_select(2, query.position)
+
+        def attend_own(layer: int, *projections: Tensor) -> Tensor:
+            queries, *new = (projection.reshape(rows * views, 1, -1) for projection in projections)
+            keys, values = (state[f"own_{part}{layer}"].flatten(0, 1) for part in ("keys", "values"))
+            for cache, entry in zip((keys, values), new, strict=True):
+                cache.index_copy_(2, query.position, self._split_heads(entry))
+            return self._attend(queries, keys, values, bias).view(rows, views, -1)
+
+        final = self._decode(query.previous.expand(-1, views), state, retrieve, attend_own)
+        own_logits = self.output_layer(final[:, 0].contiguous()).float() + query.forbidden
+        tokens = own_logits.topk(min(max(query.wanted, _NORMALISED_OVER), self.vocabulary)).indices
+        logits = (final @ functional.embedding(tokens, self.frozen.lm_head.weight).mT).float()  # (B, V, tokens)
+        return Shortlist(tokens[:, : query.wanted], logits.log_softmax(-1)[..., : query.wanted])
+
+    def _decode(self, tokens: Tensor, state: DecoderState, retrieve: Retrieve, attend_own: AttendOwn) -> Tensor:
+        """The input of the output layer."""
         decoder = self.frozen.decoder
         gates = dict(zip(self.adapters, state["gates"].chunk(len(self.adapters), -1), strict=True))
 
@@ -107,39 +155,32 @@ class T5Backbone(Backbone):
             outputs: Tensor = frozen(inputs) + self.adapters[name](inputs, gates[name])
             return outputs
 
-        def attend(kind: str, layer: int, attention: Any, normed: Tensor, bias: Tensor) -> Tensor:
-            queries = self._split_heads(adapted(f"{kind}_query{layer}", attention.q, normed))
-            weights = (queries @ state[f"{kind}_keys{layer}"].mT + bias).softmax(-1)  # T5 does not scale its scores
-            attended = (weights @ state[f"{kind}_values{layer}"]).transpose(1, 2).flatten(2)
-            return adapted(f"{kind}_output{layer}", attention.o, attended)
-
-        self_bias = self._causal_bias(state["self_keys0"].size(2) if "self_keys0" in state else 0, previous.size(1))
-        stream = decoder.embed_tokens(previous)
+        stream = decoder.embed_tokens(tokens).float()
         for layer, block in enumerate(decoder.block):
             own, cross, dense = block.layer
-            normed = own.layer_norm(stream)
-            self._extend(state, f"self_keys{layer}", own.SelfAttention.k(normed))
-            self._extend(state, f"self_values{layer}", own.SelfAttention.v(normed))
-            stream = stream + attend("self", layer, own.SelfAttention, normed, self_bias)
-            normed = cross.layer_norm(stream)
-            stream = stream + attend("cross", layer, cross.EncDecAttention, normed, state["cross_bias"])
+            normed, attention = own.layer_norm(stream), own.SelfAttention
+            queries = adapted(f"self_query{layer}", attention.q, normed)
+            attended = attend_own(layer, queries, attention.k(normed), attention.v(normed))
+            stream = stream + adapted(f"self_output{layer}", attention.o, attended)
+
+            queries = adapted(f"cross_query{layer}", cross.EncDecAttention.q, cross.layer_norm(stream))
+            keys, values = state[f"cross_keys{layer}"], state[f"cross_values{layer}"]
+            attended = self._attend(queries, keys, values, state["cross_bias"])
+            stream = stream + adapted(f"cross_output{layer}", cross.EncDecAttention.o, attended)
+
             stream = stream + adapted(f"feed_forward{layer}", dense.DenseReluDense, dense.layer_norm(stream))
         stream = stream + _LAST_GAIN * self.from_retrieved(retrieve(self.to_key(stream)))
-        final = decoder.final_layer_norm(stream)
-        if self.frozen.config.scale_decoder_outputs:
-            final = final * final.size(-1) ** -0.5
-        logits: Tensor = self.frozen.lm_head(final)
-        return logits.float().log_softmax(-1)
+        final: Tensor = decoder.final_layer_norm(stream)
+        return final * final.size(-1) ** -0.5 if self.frozen.config.scale_decoder_outputs else final
 
-    def _causal_bias(self, past: int, new: int) -> Tensor:
-        """T5's relative positions (1, heads, new, past + new), with the future shut out."""
-        attention = self.frozen.decoder.block[0].layer[0].SelfAttention
-        bias: Tensor = attention.compute_bias(past + new, past + new)[:, :, past:]
-        return bias + torch.full_like(bias[0, 0], -torch.inf).triu(past + 1)
+    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+        weights = (self._split_heads(queries) @ keys.mT + bias).softmax(-1)  # T5 does not scale its scores
+        return (weights @ values).transpose(1, 2).flatten(2)
 
-    def _extend(self, state: DecoderState, name: str, new: Tensor) -> None:
-        new = self._split_heads(new)
-        state[name] = torch.cat([state[name], new], 2) if name in state else new
+    def _causal_bias(self, tokens: int) -> Tensor:
+        """T5's relative positions (1, heads, tokens, tokens), with the future shut out."""
+        bias: Tensor = self.frozen.decoder.block[0].layer[0].SelfAttention.compute_bias(tokens, tokens)
+        return bias + torch.full_like(bias[0, 0], -torch.inf).triu(1)
 
     def _split_heads(self, states: Tensor) -> Tensor:
         """(B, T, heads * size) -> (B, heads, T, size)"""

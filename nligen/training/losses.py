@@ -14,6 +14,8 @@ from ..models.layers import PAD, Sentences
 from .batches import Batch
 from .recipe import Losses
 
+_UNSEEN_SHARE = 0.1  # smooths the trait counts: most combinations of traits were seen only a few times
+
 
 def generative_losses(model: CAAE, batch: Batch, settings: Losses) -> dict[str, Tensor]:
     """The unweighted losses of the generative phase, by their names in `settings`. Those of weight 0 are left out."""
@@ -57,7 +59,8 @@ def generative_losses(model: CAAE, batch: Batch, settings: Losses) -> dict[str, 
         losses[name] = sums[name].sum() / (batch.premises[part] != PAD).sum()
     if settings.contrast:
         rivals = _nll_under_other_labels(model, batch, hypothesis, memory, noise, back)
-        losses["contrast"] = -torch.stack([-sums["auxiliary"], *-rivals], 1).log_softmax(1)[:, 0].mean()
+        evidence = _log_trait_prior(model, batch.condition.rows(back)) - torch.stack([sums["auxiliary"], *rivals], 1)
+        losses["contrast"] = -evidence.log_softmax(1)[:, 0].mean()
     return losses
 
 
@@ -74,7 +77,7 @@ def discriminator_loss(model: CAAE, batch: Batch, settings: Losses) -> Tensor:
 def premise_nll(model: CAAE, memory: DecoderState, z: Tensor, condition: Condition, premises: Tensor) -> Tensor:
     """NLL(premise | z) for each row, in nats."""
     previous = functional.pad(premises[:, :-1], (1, 0), value=PAD)
-    log_probs = model.advance(previous, model.start(memory, z, condition))
+    log_probs = model.predict(previous, model.start(memory, z, condition))
     nll = functional.nll_loss(log_probs.flatten(0, 1), premises.flatten(), ignore_index=PAD, reduction="none")
     return nll.view_as(premises).sum(1)
 
@@ -102,6 +105,16 @@ def _nll_under_other_labels(
     condition = condition._replace(labels=(condition.labels + shifts) % len(LABELS))
     z = model.prior(hypothesis.rows(twice), condition, noise[twice])
     return premise_nll(model, select_rows(memory, twice), z, condition, batch.premises[twice]).view(2, -1)
+
+
+def _log_trait_prior(model: CAAE, condition: Condition) -> Tensor:
+    """(rows, 3): what the traits alone say of each label, the row's own first.
+
+    The contrast loss is given this much, or the decoder would learn to tell the label from the traits, not the words.
+    """
+    labels = (condition.labels[:, None] + torch.arange(len(LABELS), device=condition.labels.device)) % len(LABELS)
+    counts = model.trait_counts[(labels, *condition.traits[:, :, None].unbind(1))].float()
+    return (counts + _UNSEEN_SHARE * counts.sum(1, keepdim=True) + 1).log()
 
 
 def _classifier_loss(model: CAAE, z_encoded: Tensor, z_prior: Tensor, hypothesis: Sentences, labels: Tensor) -> Tensor:

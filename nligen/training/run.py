@@ -16,7 +16,7 @@ from ..models.caae import CAAE
 from ..models.config import ModelConfig
 from ..models.folder import CARD_FILE, ModelFolder
 from ..models.generator import Writer
-from ..models.int8 import use_int8
+from ..models.precision import train_in_int8
 from ..models.tokenizers import Tokenizer
 from ..models.weights import backbone_tokenizer, load_model, save_config, save_model
 from ..progress import OnProgress
@@ -96,7 +96,7 @@ class Run:
 
     def _placed(self, model: CAAE, tokenizer: Tokenizer) -> tuple[CAAE, Tokenizer]:
         if self.recipe.int8 and self.device.type == "cpu":
-            use_int8(model)
+            train_in_int8(model)
         return model.to(self.device), tokenizer
 
     def _choose_corpus(self, writer: Writer | None) -> Corpus:

@@ -126,24 +126,17 @@ def start(model, batch):
     return model.start(memory, torch.ones(3, 16), batch.condition)
 
 
-def test_decoding_step_by_step_equals_one_pass(model, batch):
-    whole, state = model.advance(batch.premises, start(model, batch)), start(model, batch)
-    steps = torch.cat([model.advance(tokens, state) for tokens in batch.premises.split(1, dim=1)], 1)
-    assert_close(steps, whole, atol=1e-4, rtol=1e-4)
-    assert_close(whole.exp().sum(-1), torch.ones(3, 7))
-
-
 def test_untrained_adapters_leave_t5_as_transformers_runs_it(build, batch):
     model = build("t5")
     theirs = model.backbone.frozen(
         input_ids=batch.hypotheses, attention_mask=batch.hypotheses != 0, decoder_input_ids=batch.premises
     )
-    assert_close(model.advance(batch.premises, start(model, batch)), theirs.logits.log_softmax(-1))
+    assert_close(model.predict(batch.premises, start(model, batch)), theirs.logits.log_softmax(-1))
 
 
 def test_the_papers_decoder_knows_the_hypothesis_only_through_z(build, batch):
     other = batch._replace(hypotheses=batch.hypotheses.flip(0))
     for kind, same in (("paper", True), ("copying", False)):
         model = build(kind)
-        first, second = (model.advance(batch.premises, start(model, one)) for one in (batch, other))
+        first, second = (model.predict(batch.premises, start(model, one)) for one in (batch, other))
         assert torch.equal(first, second) == same

@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from nligen.models.int8 import Int8Linear, use_int8
+from nligen.kernels import has_int8_kernel
+from nligen.models.precision import Int8BothWays, train_in_int8
 from nligen.training.loop import Trainer
 from nligen.training.losses import discriminator_loss, generative_losses
 from nligen.training.recipe import Losses, Recipe
@@ -53,7 +54,7 @@ def test_each_step_updates_one_side_and_never_the_frozen_backbone(model, batch, 
     assert sides == {frozenset([True]), frozenset([False])}
 
 
-@pytest.mark.skipif(torch.backends.quantized.engine not in ("x86", "fbgemm"), reason="int8 training needs x86")
+@pytest.mark.skipif(not has_int8_kernel(), reason="int8 training needs x86")
 def test_int8_training_follows_the_exact_gradient(build, batch):
     def gradient(model):
         torch.manual_seed(0)
@@ -61,6 +62,6 @@ def test_int8_training_follows_the_exact_gradient(build, batch):
         return torch.cat([weight.grad.flatten() for weight in model.backbone.adapters.parameters()])
 
     rounded = build("t5")
-    use_int8(rounded)
-    assert any(isinstance(module, Int8Linear) for module in rounded.modules())
+    train_in_int8(rounded)
+    assert any(isinstance(module, Int8BothWays) for module in rounded.modules())
     assert torch.cosine_similarity(gradient(rounded), gradient(build("t5")), 0) > 0.95

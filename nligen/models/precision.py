@@ -1,0 +1,79 @@
+"""Swapping a backbone's frozen linear layers for faster ones. The trained layers stay as they are."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..kernels import Int8Linear, PackedLinear, has_int8_kernel, has_packed_kernel
+from .caae import CAAE
+from .t5 import T5Backbone
+
+
+class _FrozenProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, layer: "Int8BothWays") -> Tensor:
+        context.layer = layer
+        outputs: Tensor = layer.forwards(inputs)
+        return outputs
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return context.layer.backwards(gradient), None
+
+
+class Int8BothWays(nn.Module):
+    """A frozen layer that also passes gradients back in int8."""
+
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__()
+        self.forwards, self.backwards = Int8Linear(weight), Int8Linear(weight.T.contiguous())
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs: Tensor = _FrozenProduct.apply(inputs, self)  # type: ignore[no-untyped-call]
+        return outputs
+
+
+def train_in_int8(model: CAAE) -> None:
+    """Nearly twice as fast on an x86 CPU. The output layer stays exact: small probabilities matter."""
+    if isinstance(model.backbone, T5Backbone) and has_int8_kernel():
+        _swap_frozen_layers(model.backbone, Int8BothWays)
+
+
+def prepare_to_write(model: CAAE, device: torch.device, fast: bool) -> CAAE:
+    """The model on `device`, where it can no longer be trained."""
+    backbone = model.backbone
+    if not isinstance(backbone, T5Backbone):
+        return model.to(device)
+    if uses_bf16(device):
+        for layer in backbone.frozen.modules():
+            if isinstance(layer, nn.Linear) and layer is not backbone.output_layer:  # that may be the embedding too
+                layer.bfloat16()
+    elif device.type == "cpu" and has_packed_kernel():
+        # The output layer only draws up the shortlist, which is then scored exactly.
+        make = Int8Linear if fast and has_int8_kernel() else PackedLinear
+        _swap_frozen_layers(backbone, make)
+        backbone.output_layer = make(backbone.frozen.lm_head.weight)
+        for weight in backbone.frozen.parameters():
+            weight.data = weight.data.clone()  # lets go of the checkpoint, which is mapped into memory as a whole
+    return model.to(device)
+
+
+def uses_bf16(device: torch.device) -> bool:
+    """Never fp16: T5 overflows in it."""
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def mixed_precision(device: torch.device, enabled: bool) -> torch.autocast:
+    # Without its cache, since a CUDA graph must hold every cast that it needs.
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
+
+
+def _swap_frozen_layers(backbone: T5Backbone, make: Callable[[Tensor], nn.Module]) -> None:
+    for parent in (*backbone.frozen.encoder.modules(), *backbone.frozen.decoder.modules()):
+        for name, child in parent.named_children():
+            if isinstance(child, nn.Linear):
+                faster = make(child.weight)
+                faster.register_parameter("weight", None)  # transformers looks for one, to match its dtype
+                setattr(parent, name, faster)

@@ -1,0 +1,122 @@
+"""Writing token by token, against the one pass that training uses and against itself on other paths."""
+
+import copy
+
+import pytest
+import torch
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing import assert_close
+
+from nligen.kernels import has_int8_kernel
+from nligen.models import decoding
+from nligen.models.backbone import Query, select_rows
+from nligen.models.config import Decoding
+from nligen.models.decoding import Decoder, Draws, Pieces
+from nligen.models.layers import PAD
+from nligen.models.precision import mixed_precision, prepare_to_write
+
+CPU = torch.device("cpu")
+EVERY_CONTROL = Decoding(
+    temperature=0.8, guidance=3, guidance_memory=0.9, whole_words=True, repeat_penalty=1, copy_penalty=2, min_p=0.01
+)
+LIMITS = [21, 4, 19]  # the middle row ends first, and the others outgrow the first cache
+
+pytestmark = pytest.mark.usefixtures("no_gradients")
+
+
+@pytest.fixture
+def no_gradients():
+    with torch.no_grad():
+        yield
+
+
+def decoder_for(model, batch, device=CPU):
+    chance = torch.Generator().manual_seed(0)
+    noise, uniforms = torch.randn(3, 32, generator=chance), torch.rand(3, max(LIMITS), generator=chance)
+    tensors = [torch.arange(3), *batch.condition, noise, uniforms, torch.tensor(LIMITS)]
+    rows, labels, traits, *rest = (tensor.to(device) for tensor in tensors)
+    ids = torch.arange(model.backbone.vocabulary, device=device)
+    pieces = Pieces((ids < 2) * -1e9, ids % 3 == 0, ids % 2 == 0)  # without END, every row runs to its limit
+    draws = Draws(rows, batch.condition._replace(labels=labels, traits=traits), *rest)
+    return Decoder(model, batch.hypotheses.to(device), draws, EVERY_CONTROL, pieces)
+
+
+def premises(decoder):
+    return [ids[:limit] for ids, limit in zip(decoder.finish().tolist(), LIMITS, strict=True)]
+
+
+def first_shortlist(decoder):
+    decoder.model.backbone.make_room(decoder.state, 1)
+    query = Query(decoder.state["written"][:, :1], decoder.position, decoder.pieces.forbidden, 5)
+    return decoder.model.step(query, decoder.state)
+
+
+def test_each_view_of_a_step_equals_one_pass_under_that_view(model, batch):
+    read = model.backbone.read(batch.hypotheses)
+    memory = model.backbone.remember(read, model.encode(read))
+    rows, views, vocabulary = torch.arange(3).repeat_interleave(2), 2, model.backbone.vocabulary
+    z, condition = torch.randn(6, 16), batch.condition.rows(torch.tensor([0, 1, 1, 2, 2, 0]))
+    tokens = torch.cat([batch.premises, batch.premises], 1)
+    whole = model.predict(tokens[rows], model.start(select_rows(memory, rows), z, condition)).unflatten(0, (3, views))
+    assert_close(whole.exp().sum(-1), torch.ones(3, views, 14))
+
+    state = model.start(memory, z, condition, views)
+    for position, previous in enumerate(tokens.split(1, dim=1)):
+        model.backbone.make_room(state, position + 1)
+        found = model.step(Query(previous, torch.tensor([position]), torch.zeros(vocabulary), vocabulary), state)
+        expected = whole[:, :, position].gather(2, found.tokens[:, None].expand(-1, views, -1))
+        assert_close(found.log_probs, expected, atol=1e-4, rtol=1e-4)
+        assert (expected[:, 0].diff() < 1e-4).all()
+
+
+def test_a_recorded_step_replays_to_the_same_premises(model, batch, monkeypatch):
+    """As a CUDA graph does: the step's Python runs once, and tracing refuses any value read back from a tensor."""
+
+    def replay(step, times, device):
+        decoder = step.__self__
+        carried = [decoder.position, *decoder.state.values()]
+        before = [tensor.clone() for tensor in carried]
+        graph = make_fx(lambda: step())()
+        for tensor, earlier in zip(carried, before, strict=True):
+            tensor.copy_(earlier)
+        for _ in range(times):
+            graph()
+
+    expected = premises(decoder_for(model, batch))
+    assert all(PAD not in ids for ids in expected)
+    monkeypatch.setattr(decoding, "repeat", replay)
+    recorded = decoder_for(model, batch)
+    recorded.device = torch.device("cuda")  # only for its strides
+    assert premises(recorded) == expected
+
+
+def test_packed_layers_write_what_plain_ones_write(model, batch):
+    packed = prepare_to_write(copy.deepcopy(model), CPU, fast=False)
+    assert premises(decoder_for(packed, batch)) == premises(decoder_for(model, batch))
+
+
+@pytest.mark.skipif(not has_int8_kernel(), reason="int8 needs x86")
+@pytest.mark.parametrize("model", ["t5"], indirect=True)
+def test_int8_is_near_the_exact_scores(model, batch):
+    rounded = prepare_to_write(copy.deepcopy(model), CPU, fast=True)
+    exact, near = (first_shortlist(decoder_for(one, batch)).log_probs[:, 0] for one in (model, rounded))
+    assert 0 < (exact - near).abs().max() < 0.2
+
+
+@pytest.mark.parametrize("model", ["t5"], indirect=True)
+def test_bf16_is_near_the_exact_scores(model, batch, monkeypatch):
+    monkeypatch.setattr("nligen.models.precision.uses_bf16", lambda device: True)
+    exact = first_shortlist(decoder_for(model, batch)).log_probs[:, 0]
+    halved = prepare_to_write(model, CPU, fast=False)
+    with mixed_precision(CPU, enabled=True):
+        near = first_shortlist(decoder_for(halved, batch)).log_probs[:, 0]
+        assert [len(ids) for ids in premises(decoder_for(halved, batch)) if PAD not in ids] == LIMITS
+    assert 0 < (exact - near).abs().max() < 0.2
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_cuda_graph_writes_what_plain_steps_write(model, batch, monkeypatch):
+    gpu = torch.device("cuda")
+    recorded = premises(decoder_for(model.to(gpu), batch, gpu))
+    monkeypatch.setattr("nligen.models.replay._FEWEST_WORTH_RECORDING", 10**6)
+    assert premises(decoder_for(model, batch, gpu)) == recorded
