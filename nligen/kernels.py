@@ -1,5 +1,7 @@
 """Faster products with a frozen weight on an x86 CPU: the weight is laid out for the kernel once, not at each call."""
 
+import ctypes
+import platform
 import warnings
 
 import torch
@@ -16,6 +18,12 @@ def has_int8_kernel() -> bool:
 
 def _is_x86() -> bool:
     return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+
+
+def release_freed_memory() -> None:
+    """Call after dropping weights. transformers loads them in threads, whose freed memory glibc keeps to itself."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class PackedLinear(nn.Module):

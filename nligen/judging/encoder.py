@@ -5,33 +5,35 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..devices import batches_by_length, run_halving
 from ..errors import InputError
 from ..hub import quiet_libraries
-from .shortcuts import skip_unused_work
+from .classifier import as_classifier
 
 Result = TypeVar("Result")
-Inputs = dict[str, Tensor]  # input_ids, attention_mask and perhaps token_type_ids, each (batch, tokens)
+Tokens = dict[str, list[int]]  # one row's input_ids, attention_mask and perhaps token_type_ids
+Inputs = dict[str, Tensor]  # the same for a batch, on the host, each (batch, tokens)
 
-# Padded tokens in a batch. On a CPU small batches are as fast a token, pad less and stay in its cache.
-_BATCH_TOKENS = {"cpu": 1024, "mps": 4096, "cuda": 32768}
+# Padded tokens in a batch. On a CPU small batches are as fast a token, and stay in its cache.
+_BATCH_TOKENS = {"cpu": 512, "mps": 4096, "cuda": 32768}
+_ROWS_TOKENISED = 1024  # at once. A GPU works on their batches while the host tokenises the next rows
 _DEFAULT_WINDOW = 512
 _MAX_CHARACTERS_A_TOKEN = 64  # longer texts are too long without tokenising them
 
 
 class Encoder:
-    """A checkpoint's tokenizer and model. With `head`, the model is its trained sequence classifier."""
+    """A checkpoint's tokenizer and model. With `head`, the model is its trained classifier, and gives logits."""
 
     def __init__(self, folder: Path, name: str, device: torch.device, *, head: bool = True) -> None:
         self.device = device
-        self.tokenizer, self.model = _load(folder, name, head)
-        self.model.to(device).eval()
-        if head:
-            skip_unused_work(self.model)
-        self.window = _window(self.tokenizer, self.model)
+        self.tokenizer, model = _load(folder, name, head)
+        self.config = model.config
+        self.window = _window(self.tokenizer, model)
+        self.model: Any = as_classifier(model, device) if head else model.to(device).eval()
         self.batch_tokens = _BATCH_TOKENS[device.type]
         # SentencePiece vocabularies hold "[SEP]" as a piece, which `split_special_tokens` does not reach.
         marks = [mark for mark in self.tokenizer.all_special_tokens if mark in self.tokenizer.tokenize(mark)]
@@ -39,35 +41,35 @@ class Encoder:
 
     def run(self, rows: Sequence[Sequence[str]], read: Callable[[Inputs], list[Result]]) -> list[Result | None]:
         """Call `read` on length-sorted batches of rows, each one text or two. None where a row is too long."""
-        encoded = self._encode(rows)
-        fitting = [index for index, row in encoded.items() if len(row["input_ids"]) <= self.window]
-        lengths = [len(encoded[index]["input_ids"]) for index in fitting]
 
-        def run_batch(indices: Sequence[int]) -> list[Result]:
+        def run_batch(batch: Sequence[Tokens]) -> list[Result]:
             with torch.inference_mode():
-                return read(self._pad([encoded[index] for index in indices]))
+                return read(self._pad(batch))
 
+        sizes = [sum(map(len, row)) for row in rows]
+        limit = self.window * _MAX_CHARACTERS_A_TOKEN
+        order = sorted((index for index, size in enumerate(sizes) if size <= limit), key=sizes.__getitem__)
         results: dict[int, Result] = {}
-        for batch in batches_by_length(lengths, self.batch_tokens):
-            indices = [fitting[place] for place in batch]
-            results.update(zip(indices, run_halving(run_batch, indices), strict=True))
+        for start in range(0, len(order), _ROWS_TOKENISED):
+            part = order[start : start + _ROWS_TOKENISED]
+            encoded = dict(zip(part, self._encode([rows[index] for index in part]), strict=True))
+            fitting = [index for index in part if len(encoded[index]["input_ids"]) <= self.window]
+            for batch in batches_by_length([len(encoded[index]["input_ids"]) for index in fitting], self.batch_tokens):
+                indices = [fitting[place] for place in batch]
+                results.update(zip(indices, run_halving(run_batch, [encoded[index] for index in indices]), strict=True))
         return [results.get(index) for index in range(len(rows))]
 
-    def _encode(self, rows: Sequence[Sequence[str]]) -> dict[int, dict[str, list[int]]]:
-        limit = self.window * _MAX_CHARACTERS_A_TOKEN
-        indices = [index for index, row in enumerate(rows) if sum(map(len, row)) <= limit]
-        if not indices:
-            return {}
-        columns = [[self._as_text(rows[index][side]) for index in indices] for side in range(len(rows[0]))]
+    def _encode(self, rows: Sequence[Sequence[str]]) -> list[Tokens]:
+        columns = [[self._as_text(text) for text in column] for column in zip(*rows, strict=True)]
         fields = self.tokenizer(*columns, truncation=False, padding=False, return_attention_mask=True, verbose=False)
-        return {index: {key: fields[key][place] for key in fields} for place, index in enumerate(indices)}
+        return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
 
     def _as_text(self, text: str) -> str:
         return self._marks.sub(lambda mark: f"{mark[0][0]} {mark[0][1:]}", text) if self._marks else text
 
-    def _pad(self, rows: list[dict[str, list[int]]]) -> Inputs:
+    def _pad(self, rows: Sequence[Tokens]) -> Inputs:
         padded = self.tokenizer.pad(rows, verbose=False)
-        return {key: torch.tensor(values, device=self.device) for key, values in padded.items()}
+        return {key: torch.from_numpy(np.array(values, dtype=np.int64)) for key, values in padded.items()}
 
 
 def _load(folder: Path, name: str, head: bool) -> tuple[Any, Any]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor, nn
 
 from ..errors import InputError, NligenError
 from ..labels import CONTRADICTION, ENTAILMENT, LABELS, NEUTRAL
@@ -51,7 +52,7 @@ class Judge:
             )
         checkpoint = locate_judge(name)
         encoder = Encoder(checkpoint.folder, name, device)
-        names = [str(label) for _, label in sorted(encoder.model.config.id2label.items())]
+        names = [str(label) for _, label in sorted(encoder.config.id2label.items())]
         if len(names) != len(LABELS):
             outputs = "one output" if len(names) == 1 else f"{len(names)} outputs"
             raise InputError(f"{name} has {outputs}, and a judge needs three. Give --judge a three-way NLI model.")
@@ -76,7 +77,7 @@ class Judge:
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[Scores | None]:
         """Probabilities for each (premise, hypothesis), in the order of LABELS; None where a pair is too long."""
         distinct = list(dict.fromkeys(pairs))
-        scores = dict(zip(distinct, self.encoder.run(distinct, self._read), strict=True))
+        scores = dict(zip(distinct, self._score_with(self.encoder.model, distinct), strict=True))
         return [scores[pair] for pair in pairs]
 
     def try_bf16(self) -> None:
@@ -90,23 +91,30 @@ class Judge:
         if not self.bf16:
             logger.info("%s is not accurate in bf16, so it runs in fp32.", self.identity)
 
-    def _read(self, inputs: Inputs) -> list[Scores]:
-        with torch.autocast(self.encoder.device.type, torch.bfloat16, enabled=self.bf16):
-            logits = self.encoder.model(**inputs).logits  # (batch, 3)
-        logits = logits.float().cpu()
+    def _score_with(self, model: nn.Module, pairs: Sequence[tuple[str, str]]) -> list[Scores | None]:
+        def read(inputs: Inputs) -> list[Tensor]:
+            with torch.autocast(self.encoder.device.type, torch.bfloat16, enabled=self.bf16):
+                return list(model(**inputs))
+
+        rows = self.encoder.run(pairs, read)
+        fitting = [row for row in rows if row is not None]
+        if not fitting:
+            return [None] * len(pairs)
+        logits = torch.stack(fitting).float().cpu()  # (pairs, 3); the only wait for a GPU
         if not logits.isfinite().all():
             raise NligenError(
                 f"The judge {self.identity} gave a score that is not a number. Try --device cpu or another --judge."
             )
-        return [(e, n, c) for e, n, c in logits.softmax(-1)[:, self._columns].tolist()]
+        scores = ((e, n, c) for e, n, c in logits.softmax(-1)[:, self._columns].tolist())
+        return [None if row is None else next(scores) for row in rows]
 
-    def _probe(self) -> torch.Tensor:
+    def _probe(self) -> Tensor:
         scores = self.score([(premise, hypothesis) for premise, hypothesis, _ in PROBE])
         if None in scores:
             raise InputError(f"{self.identity} reads only {self.encoder.window} tokens. Give another --judge.")
         return torch.tensor(scores)  # (pairs, 3)
 
-    def _order_shown_by(self, scores: torch.Tensor) -> tuple[str, ...] | None:
+    def _order_shown_by(self, scores: Tensor) -> tuple[str, ...] | None:
         """The order of the model's outputs under which it passes the probe. At most one can."""
         outputs = [self._columns[best] for best in scores.argmax(-1).tolist()]
         for order in itertools.permutations(LABELS):

@@ -41,10 +41,11 @@ class BertScore:
 
     def _embed(self, inputs: Inputs) -> list[tuple[Tensor, Tensor]]:
         """For each sentence: unit vectors (tokens, width), and which tokens are its own (tokens,)."""
-        states = self._encoder.model(**inputs, output_hidden_states=True).hidden_states[self._layer]
+        sent = {name: tensor.to(self._encoder.device) for name, tensor in inputs.items()}
+        states = self._encoder.model(**sent, output_hidden_states=True).hidden_states[self._layer]
         vectors = torch.nn.functional.normalize(states, dim=-1).cpu()
-        own = ~torch.isin(inputs["input_ids"].cpu(), self._markers)
-        return [(vectors[row, real], own[row, real]) for row, real in enumerate(inputs["attention_mask"].bool().cpu())]
+        own = ~torch.isin(inputs["input_ids"], self._markers)
+        return [(vectors[row, real], own[row, real]) for row, real in enumerate(inputs["attention_mask"].bool())]
 
 
 class Bleurt:
@@ -53,7 +54,7 @@ class Bleurt:
     def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
         self._encoder = Encoder(checkpoint.folder, checkpoint.identity, device)
         self._name = checkpoint.identity
-        if self._encoder.model.config.num_labels != 1:
+        if self._encoder.config.num_labels != 1:
             raise InputError(f"{self._name} is a classifier. Give --bleurt-model a model with one output.")
         if "-128@" in self._name:  # BLEURT's names end in the length they were trained on, which configs do not hold
             self._encoder.window = min(self._encoder.window, 128)
@@ -63,7 +64,7 @@ class Bleurt:
         return self._encoder.run(pairs, self._read)
 
     def _read(self, inputs: Inputs) -> list[float]:
-        return [_finite(score, self._name) for score in self._encoder.model(**inputs).logits[:, 0].tolist()]
+        return [_finite(score, self._name) for score in self._encoder.model(**inputs)[:, 0].tolist()]
 
 
 def _f1(reference: tuple[Tensor, Tensor], candidate: tuple[Tensor, Tensor]) -> float:

@@ -7,10 +7,10 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, DebertaV2Tokenizer
 
 from nligen.errors import InputError, NligenError
+from nligen.judging.classifier import as_classifier
 from nligen.judging.encoder import Encoder
 from nligen.judging.judge import PROBE, Judge, judge_identity
 from nligen.judging.mutual import score_both_ways
-from nligen.judging.shortcuts import skip_unused_work
 from nligen.labels import CONTRADICTION, ENTAILMENT, LABELS, NEUTRAL
 
 CPU = torch.device("cpu")
@@ -157,7 +157,7 @@ def test_special_tokens_that_are_sentencepiece_pieces_stay_text(tmp_path):
 def test_a_nan_score_is_an_error(save_judge):
     judge = Judge.load(save_judge(), CPU)
     row = judge.encoder.tokenizer.convert_tokens_to_ids("7")
-    judge.encoder.model.get_input_embeddings().weight.data[row] = torch.nan
+    judge.encoder.model.embeddings.word_embeddings.weight.data[row] = torch.nan
     with pytest.raises(NligenError, match="not a number"):
         judge.score([*PAIRS, ("7", "The shop is open.")])
 
@@ -193,34 +193,67 @@ DEBERTA_V3 = {
     "norm_rel_ebd": "layer_norm",
     "pooler_hidden_size": 16,
 }
+ARCHITECTURES = [
+    ("bert", {}),
+    ("roberta", {}),
+    ("xlm-roberta", {}),
+    ("electra", {}),
+    ("deberta-v2", {**DEBERTA_V3, "share_att_key": True, "position_biased_input": False}),
+    ("deberta-v2", {**DEBERTA_V3, "position_buckets": -1, "max_relative_positions": 20, "conv_kernel_size": 3}),
+    ("deberta-v2", {**DEBERTA_V3, "pos_att_type": ["p2c"]}),
+    ("deberta-v2", {"pooler_hidden_size": 16}),
+]
 
 
-@pytest.mark.parametrize(
-    ("kind", "changes"),
-    [
-        ("bert", {}),
-        ("roberta", {}),
-        ("xlm-roberta", {}),
-        ("electra", {}),
-        ("deberta-v2", {**DEBERTA_V3, "share_att_key": True}),
-        ("deberta-v2", {**DEBERTA_V3, "position_buckets": -1, "conv_kernel_size": 3}),
-    ],
-)
-@torch.inference_mode()
-def test_shortcuts_save_work_and_leave_scores_as_they_are(kind, changes):
+def random_model(kind, changes):
     torch.manual_seed(0)
     model = AutoModelForSequenceClassification.from_config(tiny_config(kind, **changes)).eval()
-    batches = []
-    for tokens in (5, 16, 17, 80, 9):  # either side of where DeBERTa's distances start to share buckets
-        mask = torch.arange(tokens) < torch.tensor([[tokens], [tokens - 2]])
-        batches.append({"input_ids": torch.randint(3, 200, (2, tokens)), "attention_mask": mask.long()})
+    for name, weight in model.named_parameters():
+        if name.endswith("bias"):  # transformers starts them at zero
+            weight.data.normal_(std=0.2)
+    return model
+
+
+def padded_batch(tokens):
+    mask = torch.arange(tokens) < torch.tensor([[tokens - 3], [tokens], [tokens - 2]])
+    return {"input_ids": torch.randint(3, 200, (3, tokens)), "attention_mask": mask.long()}
+
+
+@pytest.mark.parametrize("packed", [True, False])
+@pytest.mark.parametrize(("kind", "changes"), [*ARCHITECTURES, ("distilbert", {}), ("bert", {"is_decoder": True})])
+@torch.no_grad()
+def test_the_logits_are_those_of_transformers(kind, changes, packed, monkeypatch):
+    if not packed:
+        monkeypatch.setattr("nligen.judging.layers.has_packed_kernel", lambda: False)
+    model = random_model(kind, changes)
+    batches = [padded_batch(tokens) for tokens in (5, 16, 17, 80, 9)]  # DeBERTa's distances share buckets from 16 on
+    if kind == "bert":
+        batches[0]["token_type_ids"] = torch.randint(2, (3, 5))
     expected = [model(**batch).logits for batch in batches]
-    skip_unused_work(model)
-    torch.testing.assert_close([model(**batch).logits for batch in batches], expected, atol=1e-5, rtol=0)
-    assert model.base_model(**batches[0]).last_hidden_state.shape == (2, 1, 16)
+    classifier = as_classifier(model, CPU)
+    torch.testing.assert_close([classifier(**batch) for batch in batches], expected, atol=1e-5, rtol=0)
 
 
-def test_bf16_is_kept_only_where_it_agrees_with_fp32(save_judge):
+@torch.no_grad()
+def test_no_work_is_spent_on_padding_or_on_the_last_layers_other_tokens():
+    classifier, rows = as_classifier(random_model("roberta", {}), CPU), []
+    for layer in classifier.layers:
+        layer.products["widen"].register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
+    classifier(**padded_batch(10))
+    assert rows == [7 + 10 + 8, 3]
+
+
+@pytest.mark.parametrize(("kind", "changes"), [ARCHITECTURES[1], ARCHITECTURES[4]])
+@torch.no_grad()
+def test_a_batch_never_waits_for_the_device(kind, changes):
+    # The meta device has no values, so reading one back raises, as does mixing in a tensor of the host's.
+    logits = as_classifier(random_model(kind, changes), torch.device("meta"))(**padded_batch(10))
+    assert (logits.device.type, logits.shape) == ("meta", (3, 3))
+
+
+def test_bf16_is_kept_only_where_it_agrees_with_fp32(save_judge, monkeypatch):
+    monkeypatch.setattr("nligen.judging.layers.has_packed_kernel", lambda: False)  # as on a GPU
+
     def drown_in_rounding(weights):  # the same softmax in fp32, but bf16 has 8 bits for the sum
         weights["classifier.out_proj.bias"].add_(10_000)
 

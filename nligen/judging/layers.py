@@ -1,0 +1,108 @@
+"""The layers of a BERT-style encoder, for inference, on a batch's real tokens laid end to end."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..kernels import PackedLinear, has_packed_kernel
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a batch's real tokens stand among its padded ones. Only attention needs the padding."""
+
+    real: Tensor  # (real tokens,): places in the flattened padded batch
+    sources: Tensor  # (batch, tokens): the real token at each place; padding repeats one
+    blocked: Tensor  # (batch, 1, 1, tokens): added to attention scores, so minus infinity at padding
+    distances: Tensor | None  # DeBERTa's, (tokens, tokens): the row of `reach` for each query and key
+    reach: slice  # the rows of DeBERTa's table of relative positions that the batch uses
+
+    def pad(self, states: Tensor) -> Tensor:
+        return nn.functional.embedding(self.sources, states)  # (real tokens, width) -> (batch, tokens, width)
+
+    def unpad(self, states: Tensor) -> Tensor:
+        return states.flatten(0, 1).index_select(0, self.real)
+
+
+class RelativePositions(nn.Module):
+    """DeBERTa's attention between content and distance. The distances' keys and queries are projected once."""
+
+    def __init__(self, attention: Any, table: Tensor) -> None:
+        super().__init__()
+        self.terms = {"c2p", "p2c"}.intersection(attention.pos_att_type)
+
+        def project(term: str, role: str) -> Tensor | None:
+            if term not in self.terms:
+                return None
+            linear = getattr(attention, f"{role}_proj" if attention.share_att_key else f"pos_{role}_proj")
+            projected: Tensor = linear(table).unflatten(-1, (attention.num_attention_heads, -1))
+            return projected  # (distances, heads, head width)
+
+        self.keys: Tensor | None
+        self.queries: Tensor | None
+        self.register_buffer("keys", project("c2p", "key"))
+        self.register_buffer("queries", project("p2c", "query"))
+
+    def forward(self, query: Tensor, key: Tensor, layout: Layout) -> Tensor:
+        """Unscaled attention scores, (batch, heads, queries, keys)."""
+        assert layout.distances is not None
+        distances = layout.distances[: query.shape[2]].expand(*query.shape[:2], -1, -1)
+        scores = query.new_zeros(distances.shape)
+        if self.keys is not None:
+            scores += torch.einsum("bhqw,dhw->bhqd", query, self.keys[layout.reach]).gather(3, distances)
+        if self.queries is not None:
+            scores += torch.einsum("bhkw,dhw->bhdk", key, self.queries[layout.reach]).gather(2, distances)
+        return scores
+
+
+class Layer(nn.Module):
+    """One layer of a transformers encoder, whose weights it takes over. `table` is DeBERTa's relative positions."""
+
+    def __init__(self, layer: Any, table: Tensor | None, device: torch.device) -> None:
+        super().__init__()
+        attention = layer.attention.self
+        suffix = "_proj" if hasattr(attention, "query_proj") else ""
+        parts = [getattr(attention, role + suffix) for role in ("query", "key", "value")]
+        self.heads: int = attention.num_attention_heads
+        self.positions = None if table is None else RelativePositions(attention, table)
+        terms = 1 + len({"c2p", "p2c"}.intersection(getattr(attention, "pos_att_type", ())))
+        self.scale: float = (terms * parts[0].out_features // self.heads) ** -0.5
+        self.products = nn.ModuleDict(
+            {
+                "project": _product(parts, device),
+                "mix": _product([layer.attention.output.dense], device),
+                "widen": _product([layer.intermediate.dense], device),
+                "narrow": _product([layer.output.dense], device),
+            }
+        )
+        self.activation = layer.intermediate.intermediate_act_fn
+        self.attention_norm, self.output_norm = layer.attention.output.LayerNorm, layer.output.LayerNorm
+
+    def forward(self, states: Tensor, layout: Layout, *, first_only: bool) -> Tensor:
+        """(real tokens, width) in and out; or (batch, width) out, for each row's first token only."""
+        projected = layout.pad(self.products["project"](states))
+        query, key, value = projected.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        if first_only:
+            query, states = query[:, :, :1], states.index_select(0, layout.sources[:, 0])
+        bias = layout.blocked.to(query.dtype)
+        if self.positions is not None:
+            bias = bias.add(self.positions(query, key, layout), alpha=self.scale)
+        attended = nn.functional.scaled_dot_product_attention(query, key, value, bias, scale=self.scale)
+        attended = attended.transpose(1, 2).flatten(2)  # (batch, queries, width)
+        mixed = self.products["mix"](attended[:, 0] if first_only else layout.unpad(attended))
+        states = self.attention_norm(states + mixed)
+        inner = self.products["narrow"](self.activation(self.products["widen"](states)))
+        output: Tensor = self.output_norm(states + inner)
+        return output
+
+
+def _product(linears: list[nn.Linear], device: torch.device) -> nn.Module:
+    """One product for linear layers that share their input."""
+    weight, bias = (torch.cat([getattr(linear, name) for linear in linears]) for name in ("weight", "bias"))
+    if device.type == "cpu" and has_packed_kernel():
+        return PackedLinear(weight, bias)
+    joined = nn.Linear(weight.shape[1], len(weight), device="meta")
+    joined.weight, joined.bias = nn.Parameter(weight), nn.Parameter(bias)
+    return joined
