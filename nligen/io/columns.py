@@ -50,6 +50,10 @@ def is_known_name(name: str) -> bool:
     return plain_name(name) in _KNOWN
 
 
+def names_sentences(name: str) -> bool:
+    return any(plain_name(name) in rank for rank in (*_HYPOTHESIS, *_PREMISE, _MAYBE_PREMISE))
+
+
 def names_hypothesis(name: str, options: ReadOptions) -> bool:
     """Whether a header cell shows that its row is the header."""
     plain = plain_name(name)

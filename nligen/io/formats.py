@@ -1,6 +1,7 @@
 """From what the user typed as SRC to the reader of its format."""
 
 import difflib
+import re
 from pathlib import Path
 
 from ..errors import InputError
@@ -20,8 +21,12 @@ _UNREADABLE = {
     b"\xfd7zXZ\x00": "packed with xz. Unpack it, or pack it with gzip",
     b"BZh91AY": "packed with bzip2. Unpack it, or pack it with gzip",
     b"\xff\xff\xff\xff": "an Arrow file. Give the dataset folder that holds it",
+    b"ARROW1\x00": "a Feather file. Save it as Parquet",
+    b"SQLite format 3\x00": "a database. Export its rows as CSV",
+    **dict.fromkeys((b"\x80\x04\x95", b"\x80\x05\x95"), "a pickle, which could run code. Save it as Parquet or CSV"),
     b"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull`",
 }
+_MARKUP = re.compile(r"\s*<(\?xml\s[^>]*|!doctype\s[^>]*|html\b[^>]*)>\s*<", re.IGNORECASE)
 
 
 def locate(src: str | Path) -> tuple[Path | None, str | None]:
@@ -74,4 +79,6 @@ def _read_file(content: Content, sheet: str | None, options: ReadOptions) -> Raw
     start = next(text.chunks(), "")[:4096]
     if start.count("\x00") > max(8, len(start) / 10):
         raise InputError(f"{content.name} is not text. Give text, CSV, JSON, Parquet or xlsx, or the right --encoding.")
+    if _MARKUP.match(start):
+        raise InputError(f"{content.name} is a web page or XML. Download the data file itself, or save it as .csv.")
     return read_json(text, options) if looks_like_json(text) else read_delimited(text, options)

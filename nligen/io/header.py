@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from ..errors import InputError
 from .cells import key_text
 from .columns import ReadOptions, is_known_name, names_hypothesis, plain_name
 from .label_names import is_label_name
@@ -20,12 +21,16 @@ GridRow = tuple[int, Sequence[Any] | str]
 Sample = list[tuple[int, list[str]]]
 
 SAMPLE_ROWS = 50
+FENCE = re.compile(r"\s*```\w*\s*")
+_RULE = re.compile(r"\s*:?-{3,}:?\s*")
+_TITLE_ROWS = 4
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 
 
 def take_sample(grid: Iterable[GridRow]) -> Sample:
     """The first rows that are not blank, as short texts."""
     rows = ((number, cells) for number, cells in grid if not isinstance(cells, str) and not _is_blank(cells))
+    rows = ((number, cells) for number, cells in rows if not _is_markdown(cells))
     return [
         (number, [key_text(cell)[:500] if cell is not None else "" for cell in cells])
         for number, cells in itertools.islice(rows, SAMPLE_ROWS)
@@ -51,6 +56,8 @@ def named_header(sample: Sample, options: ReadOptions) -> int | None:
 def grid_table(name: str, description: str, grid: Callable[[], Iterator[GridRow]], options: ReadOptions) -> RawTable:
     sample = take_sample(grid())
     index = named_header(sample, options)
+    if index is None:
+        _refuse_packed_columns(name, sample, options)
     if index is None and (index := _unnamed_header(sample)) is not None:
         line, guess = sample[index]
         if options.column or _filled(guess) == 1:  # otherwise an error follows, which lists these names
@@ -62,7 +69,7 @@ def grid_table(name: str, description: str, grid: Callable[[], Iterator[GridRow]
     else:
         header_line, header = sample[index]
         width = len(header)
-    titles = [*header, *[""] * (width - len(header))]
+    titles = [""] * width if header in _numbered_headers(width) else [*header, *[""] * (width - len(header))]
     # Spreadsheets pad a table with columns that have neither a name nor a value.
     unused = {place for place, title in enumerate(titles) if not title}
     for number, cells in grid():
@@ -82,9 +89,9 @@ def grid_table(name: str, description: str, grid: Callable[[], Iterator[GridRow]
                 yield number, cells
             elif len(cells) == 1 and cells[0] == "":  # how a file of one column spells an empty cell
                 yield number, "empty"
-            elif _is_blank(cells):
+            elif _is_blank(cells) or _is_markdown(cells):
                 continue
-            elif header and list(cells) == header:
+            elif header and _repeats(header, cells):
                 yield number, "repeated_header"
             elif len(cells) <= width or _is_blank(cells[width:]):
                 yield number, {title: cells[place] if place < len(cells) else None for place, title in names.items()}
@@ -98,10 +105,40 @@ def grid_table(name: str, description: str, grid: Callable[[], Iterator[GridRow]
     return RawTable(f"{description}, {where}", list(names.values()), rows)
 
 
+def _refuse_packed_columns(name: str, sample: Sample, options: ReadOptions) -> None:
+    """A spreadsheet that opened a CSV with the wrong separator holds each whole line in one cell."""
+    for number, cells in sample[:_TITLE_ROWS]:
+        for separator in ",;\t":
+            names = [part.strip('"') for part in "".join(cells).split(separator)]
+            packed = _filled(cells) == 1 and len(names) > 1 and not any(part.startswith(" ") for part in names)
+            if packed and named_header([(number, names)], options) is not None:
+                raise InputError(
+                    f"Line {number} of {name} has the names of several columns in one cell. Give the file that was "
+                    f"opened to make it, or split the cells at {separator!r} (Text to Columns) and save it again."
+                )
+
+
+def _repeats(header: Sequence[str], cells: Sequence[Any]) -> bool:
+    """Whether a row is the header again, in any letter case."""
+    return len(cells) == len(header) and all(
+        str(cell or "").strip().casefold() == title.casefold() for cell, title in zip(cells, header, strict=True)
+    )
+
+
+def _is_markdown(cells: Sequence[Any]) -> bool:
+    """A code fence, or the rule under a header, around a table that was pasted from a chat or a README."""
+    filled = [cell for cell in cells if cell is not None]
+    if len(cells) == 1:
+        return bool(FENCE.fullmatch(str(cells[0])))
+    return len(filled) > 1 and all(isinstance(cell, str) and _RULE.fullmatch(cell) for cell in filled)
+
+
 def _unnamed_header(sample: Sample) -> int | None:
     """The index of a header whose names are unusual: the first row of full width, unless it looks like data."""
     if not sample:
         return None
+    if sample[0][1] in _numbered_headers(len(sample[0][1])):
+        return 0
     usual = Counter(_filled(cells) for _, cells in sample).most_common(1)[0][0]
     index = next(index for index, (_, cells) in enumerate(sample) if _filled(cells) >= min(usual, 2))
     cells = [cell for cell in sample[index][1] if cell]
@@ -111,6 +148,12 @@ def _unnamed_header(sample: Sample) -> int | None:
         return index
     below = [any(map(_is_sentence, row)) for _, row in sample[index + 1 :]]
     return index if len(cells[0].split()) <= 2 and sum(below) > len(below) / 2 else None
+
+
+def _numbered_headers(width: int) -> tuple[list[str], list[str]]:
+    """What pandas writes for columns that have no names, without its index and with it."""
+    numbers = [str(number) for number in range(width)]
+    return numbers, ["", *numbers[:-1]]
 
 
 def _ends_sentence(cell: str, options: ReadOptions) -> bool:

@@ -25,8 +25,9 @@ _ALIASES: dict[str, str | None] = {
 
 
 def label_key(value: Any) -> str:
-    """`Not Entailment` as not_entailment, and `1.0` as 1."""
+    """`Not Entailment` as not_entailment, `Neutral.` as neutral, and `1.0` as 1."""
     text = re.sub(r"(?<=\w)[\s-]+(?=\w)", "_", key_text(value)[:100].casefold())
+    text = re.sub(r"(?<=[a-z])\.$", "", text)
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from ..errors import InputError
 from .columns import ReadOptions, is_known_name, names_hypothesis
-from .header import SAMPLE_ROWS, GridRow, Sample, grid_table, named_header, take_sample
+from .header import FENCE, SAMPLE_ROWS, GridRow, Sample, grid_table, named_header, take_sample
 from .limits import MAX_PIECE_CHARS
 from .raw_table import RawRow, RawTable
 from .text_file import MARK, TextFile
@@ -20,6 +20,8 @@ Lines = Iterable[tuple[int, str]]
 _SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar"}
 _ONE_COLUMN = "\ud800"  # a separator that no decoded text holds
 _SAMPLE_LINE_CHARS = 100_000
+_TITLE_LINES = 2
+_INVISIBLE = re.compile(r"[\s\x00\x1a\u200b\ufeff]*")  # with padding, DOS's end-of-file mark and zero-width spaces
 _MAX_CELLS = 20_000  # more than the columns that a spreadsheet can pad a row to
 _MAX_LINES_READ_AGAIN = 2_000_000
 
@@ -36,7 +38,7 @@ class _Dialect:
 
 
 def read_delimited(text: TextFile, options: ReadOptions) -> RawTable:
-    filled = ((number, line) for number, line in text.lines() if line.strip() and len(line) < _SAMPLE_LINE_CHARS)
+    filled = ((number, line) for number, line in text.lines() if _holds_text(line) and len(line) < _SAMPLE_LINE_CHARS)
     head = list(itertools.islice(filled, SAMPLE_ROWS))
     is_table = text.suffix in (".csv", ".tsv", ".tab")
     dialect = _find_dialect(head, options, is_table=is_table)
@@ -50,15 +52,28 @@ def read_delimited(text: TextFile, options: ReadOptions) -> RawTable:
 
 
 def _read_sentences(text: TextFile, head: list[tuple[int, str]], options: ReadOptions) -> RawTable:
-    first = head[0][1].strip() if head else ""
-    has_header = names_hypothesis(first, options) and (first.isalnum() or first == options.column)
-    name, header_line = (first, head[0][0]) if has_header else ("text", 0)
+    name, header_line = "text", 0
+    for index, (number, line) in enumerate(head[: _TITLE_LINES + 1]):
+        word = line.strip().removesuffix(":")
+        is_name = names_hypothesis(word, options) and (word.isalnum() or word == options.column)
+        if is_name and _may_be_header(head, index):
+            name, header_line = word, number
 
     def rows() -> Iterator[RawRow]:
         lines = ((number, line.removeprefix(MARK)) for number, line in text.lines() if number > header_line)
-        return ((number, {name: line}) for number, line in lines if line.strip())
+        return ((number, {name: line}) for number, line in lines if _holds_text(line))
 
-    return RawTable(f"one sentence a line, {text.encoding}", [name], rows)
+    where = f", header on line {header_line}" if header_line else ""
+    return RawTable(f"one sentence a line, {text.encoding}{where}", [name], rows)
+
+
+def _holds_text(line: str) -> bool:
+    return not (_INVISIBLE.fullmatch(line) or FENCE.fullmatch(line))
+
+
+def _may_be_header(head: list[tuple[int, str]], index: int) -> bool:
+    """In a text file only a short title can stand above a header: a line that ends as a sentence is a hypothesis."""
+    return index <= _TITLE_LINES and not any(line.rstrip().endswith(tuple('.!?"”')) for _, line in head[:index])
 
 
 def _find_dialect(head: list[tuple[int, str]], options: ReadOptions, *, is_table: bool) -> _Dialect | None:
@@ -75,7 +90,8 @@ def _find_dialect(head: list[tuple[int, str]], options: ReadOptions, *, is_table
         known = sum(map(is_known_name, cells))
         padded = len(cells) > 1 and dict(head)[number].count(f"{separator} ") >= len(cells) - 1
         # In a text file "Claim, then evidence" is a sentence. Only an unmistakable header makes it a table.
-        unmistakable = index == 0 and (known == len(cells) or not (padded or cells[-1].endswith((".", "!", "?"))))
+        all_names = known == len(cells) or not (padded or cells[-1].endswith((".", "!", "?")))
+        unmistakable = all_names and _may_be_header(head, index)
         if is_table or separator == "\t" or unmistakable:
             named.append(((known, len(cells)), _Dialect(separator, dialect.quoted, padded, len(cells))))
     if named:

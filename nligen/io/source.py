@@ -15,7 +15,7 @@ import pyarrow as pa
 from ..errors import InputError
 from ..labels import LABELS
 from .cells import UNWRITABLE, ColumnType, cell_text, key_text
-from .columns import REVIEW_DROP, REVIEW_KEEP, ReadOptions, find_columns
+from .columns import REVIEW_DROP, REVIEW_KEEP, ReadOptions, find_columns, names_sentences
 from .formats import locate, open_table
 from .label_names import UNKNOWN, LabelNames, label_key
 from .limits import MAX_ROW_CHARS, MAX_SENTENCE_CHARS
@@ -79,6 +79,18 @@ class Source:
     def description(self) -> str:
         """How the input was read, in one line."""
         return f"{self._table.description}; " + ", ".join(f"{role} {name!r}" for role, name in self.columns.items())
+
+    def ignore_labels(self) -> None:
+        """For a caller that has no use for labels: do not warn that they are of an unknown kind."""
+        self._must_warn = False
+
+    def sentences(self) -> Iterator[str]:
+        """Every premise and hypothesis, and the text of each other column that is named as one usually is."""
+        self.ignore_labels()
+        others = [name for name in self._others if names_sentences(name)]
+        for record in self:
+            texts = (record.hypothesis, record.premise, *(record.extra[name] for name in others))
+            yield from (text for text in texts if text and isinstance(text, str))
 
     def __len__(self) -> int:
         return self._count

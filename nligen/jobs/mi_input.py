@@ -36,6 +36,7 @@ class PairTable:
             source = open_source(src, ReadOptions(premise_column=first, column=second, encoding=encoding), pairs=True)
         except InputError as error:
             raise InputError(_in_terms_of_mi(str(error))) from error
+        source.ignore_labels()  # a paraphrase corpus has 0 and 1
         self._source = source
         self.files = {"input": describe_input(source)}
         self.skipped = source.skipped

@@ -126,3 +126,10 @@ def test_a_slip_among_few_labels_is_an_error_that_names_the_nearest(read):
 def test_a_whole_unknown_class_is_an_error(read):
     with pytest.raises(InputError, match="'conflict', which is not an NLI label"):
         read("a.jsonl", labelled(["neutral", "entailment", "conflict"] * 50), labels=True)
+
+
+@pytest.mark.parametrize("column", [None, "premise", "1"])
+def test_the_sentences_of_a_file_are_all_found_whichever_column_is_chosen(read, caplog, column):
+    source = read("a.csv", "id,premise,hypothesis,evidence,genre,label\n7,One.,Two.,Three.,news,0\n", column=column)
+    assert set(source.sentences()) - {"7"} == {"One.", "Two.", "Three."}
+    assert caplog.text == ""

@@ -102,6 +102,10 @@ def test_words_for_missing_values_are_text(read, caplog):
         ",id,hypothesis,label\n,1,One.,e\n,2,Two.,c\n",
         "id|hypothesis|label\n1|One.|e\n2|Two.|c\n",
         "id\thypothesis\tlabel\n1\tOne.\te\n\ufeffid\thypothesis\tlabel\n2\tTwo.\tc\n",
+        "id,hypothesis,label\n1,One.,e\nID, Hypothesis, Label\n2,Two.,c\n",
+        "```csv\nid,hypothesis,label\n1,One.,e\n2,Two.,c\n```\n",
+        "| id | hypothesis | label |\n|---|:---|---:|\n| 1 | One. | e |\n| 2 | Two. | c |\n",
+        "id,hypothesis,label\n1,One.,Entailment.\n2,Two.,contradiction.\n",
     ],
 )
 def test_an_untidy_table_reads_as_the_clean_one(read, text):
@@ -117,6 +121,8 @@ def test_an_untidy_table_reads_as_the_clean_one(read, text):
         ['"Wait," he said.', '"Quoted whole."', '"Never closed.'],
         ["Claim, then prove it.", "Text, not columns."],
         ["Text.", "More text."],
+        ["It rains.", "text", "id,hypothesis"],
+        ["<html> opens a page.", "<p> opens a paragraph."],
         ["[bold] is a tag.", "{x} is a field."],
         ["A stray\ttab.", "None here.", "Nor here."],
         ["The lift works.\u2028The stairs are shut.", "Form\x0cfeed and next\x85line."],
@@ -127,6 +133,35 @@ def test_a_text_file_is_one_hypothesis_a_line(read, pipe_in, lines):
     assert sentences(read("a.txt", text)) == lines
     pipe_in(text.encode())
     assert sentences(open_source("-")) == lines
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Claims for review\n\nhypothesis\nOne, two.\nThree.\n",
+        "Claims\nMarch 2024\nHypothesis:\nOne, two.\nThree.\n",
+        'Claims for review\n\nid,hypothesis\n1,"One, two."\n2,Three.\n',
+        "```text\nOne, two.\nThree.\n```\n",
+        "One, two.\n\u200b\nThree.\r\n\x1a",
+    ],
+)
+def test_what_surrounds_the_sentences_of_a_text_file_is_no_hypothesis(read, text):
+    assert sentences(read("a.txt", text)) == ["One, two.", "Three."]
+
+
+@pytest.mark.parametrize(
+    ("text", "column"), [("0\nOne.\nTwo.\n", None), (",0\n0,One.\n1,Two.\n", "2"), ("0,1\nOne.,a\nTwo.,b\n", "1")]
+)
+def test_the_numbers_that_pandas_writes_for_unnamed_columns_are_no_row(read, text, column):
+    assert sentences(read("a.csv", text, column=column)) == ["One.", "Two."]
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_a_table_packed_into_one_column_is_refused(read, workbook, separator):
+    rows = [[separator.join(cells)] for cells in (("id", "hypothesis"), ("1", "One."), ("2", "Two."))]
+    for name, content in {"a.xlsx": workbook(Sheet1=rows), "a.csv": "".join(f'"{row[0]}"\n' for row in rows)}.items():
+        with pytest.raises(InputError, match=f"Line 1 .* in one cell.*'{separator}'"):
+            read(name, content)
 
 
 @pytest.mark.parametrize("header", ["hypothesis\n", "Finding\n", ""])

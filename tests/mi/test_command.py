@@ -76,12 +76,13 @@ def test_filter_reuses_the_scores(mi, pair_file, judged):
 
 
 @pytest.mark.parametrize("column", ["label", "verdict"])
-def test_by_takes_the_inputs_name_for_a_column_that_was_renamed(mi, column):
+def test_by_takes_the_inputs_name_for_a_column_that_was_renamed(mi, column, caplog):
     lines = [
         json.dumps({"sentence1": one, "sentence2": two, column: int(kind == "mutual")}) for one, two, kind in PAIRS
     ]
     groups = mi(write_lines("pairs.jsonl", lines), "--by", column)["groups"]
     assert {name: group["mutual"] for name, group in groups.items()} == {"0": 0, "1": 100}
+    assert "--label-map" not in caplog.text  # mi has no such flag
 
 
 @pytest.mark.parametrize("output", ["out.tsv", "out.parquet", "out.xlsx"])
