@@ -1,9 +1,10 @@
 """Finding and reading YAML recipes, for training and for augmentation."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Iterator, Sequence
 from importlib import resources
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -44,14 +45,32 @@ def validate(settings: type[Settings], keys: Any, origin: str) -> Settings:
     try:
         return settings.model_validate(keys)
     except ValidationError as error:
-        fault = error.errors()[0]
+        # A misspelt key comes first, as it is also why a required one is missing.
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         key = ".".join(str(part) for part in fault["loc"])
         if fault["type"] == "extra_forbidden":
-            raise InputError(f"{origin}: unknown key {key!r}. Remove it or correct its spelling.") from error
+            meant = _nearest_key(settings, [part for part in fault["loc"] if isinstance(part, str)])
+            fix = f"Did you mean {meant!r}?" if meant else "Remove it or correct its spelling."
+            raise InputError(f"{origin}: unknown key {key!r}. {fix}") from error
         if origin == BAD_OPTION and key:
             key = "-n" if key == "n" else f"--{key.split('.')[0].replace('_', '-')}"
         problem = fault["msg"].removeprefix("Value error, ")
         raise InputError(f"{origin}: {key + ': ' if key else ''}{problem}.") from error
+
+
+def _nearest_key(settings: type[BaseModel], given: Sequence[str]) -> str | None:
+    """The key whose own name is most like the given one: in the same section if it can be, or else in another."""
+    keys = sorted(_key_paths(settings), key=lambda path: list(path[:-1]) != list(given[:-1]))
+    nearest = difflib.get_close_matches("".join(given[-1:]).lower(), [path[-1] for path in keys], n=1, cutoff=0.7)
+    return next((".".join(path) for path in keys if path[-1] in nearest), None)
+
+
+def _key_paths(kind: Any) -> Iterator[tuple[str, ...]]:
+    for inner in get_args(kind):  # an optional section
+        yield from _key_paths(inner)
+    for name, field in getattr(kind, "model_fields", {}).items():
+        yield (name,)
+        yield from ((name, *path) for path in _key_paths(field.annotation))
 
 
 def _read_chain(kind: str, name: str, beside: Path, seen: tuple[Path, ...]) -> dict[str, Any]:

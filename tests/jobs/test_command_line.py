@@ -36,7 +36,7 @@ BAD_CALLS = {
     "filter in.jsonl --allow copies": "Did you mean 'copy'?",
     "augment in.txt": "-o",
     "augment in.txt -o set.csv": "nligen export",
-    "augment in.txt -o set --recipe typo.yaml": "unknown key 'kep'",
+    "augment in.txt -o set --recipe typo.yaml": "unknown key 'kep'. Did you mean 'keep'?",
     "augment in.txt -o set --exclude missing.txt": "missing.txt",
     "augment empty.txt -o set": "empty.txt",
     "augmnet in.txt": "'augment'? See --help.",
