@@ -12,16 +12,20 @@ from ..errors import NligenError
 
 
 @contextlib.contextmanager
-def atomic_write(path: str | Path) -> Iterator[Path]:
-    """Give a temporary path beside `path`; once the block has written it, it is synced and takes the final name."""
+def atomic_write(path: str | Path, *, sweep: bool = True) -> Iterator[Path]:
+    """Give a temporary path beside `path`; once the block has written it, it is synced and takes the final name.
+
+    `sweep` first removes what killed writers of `path` left, for which it has to list the whole folder.
+    """
     final = Path(path)
     # Hidden and with its own suffix, so that no pattern such as *.parquet picks up what a killed run left.
     # It is unique, so that two writers can never mix their bytes.
     temporary = final.with_name(f".{final.name}.{secrets.token_hex(4)}.partial")
     try:
         final.parent.mkdir(parents=True, exist_ok=True)
-        for stale in final.parent.glob(f".{glob.escape(final.name)}.{'[0-9a-f]' * 8}.partial"):
-            stale.unlink(missing_ok=True)
+        if sweep:
+            for stale in final.parent.glob(f".{glob.escape(final.name)}.{'[0-9a-f]' * 8}.partial"):
+                stale.unlink(missing_ok=True)
         yield temporary
         with temporary.open("r+b") as written:
             os.fsync(written.fileno())

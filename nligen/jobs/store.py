@@ -84,7 +84,7 @@ class ShardStore:
 def _write(path: Path, table: pa.Table) -> None:
     options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
     with (
-        atomic_write(path) as temporary,
+        atomic_write(path, sweep=False) as temporary,  # the folder grows with the job, and goes at its end
         temporary.open("wb") as stream,
         pa.ipc.new_file(stream, table.schema, options=options) as writer,
     ):
