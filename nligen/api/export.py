@@ -16,7 +16,7 @@ from ..io.formats import locate
 from ..io.manifest import TOTAL, Counts, InputFile, Manifest, describe_output, library_versions, manifest_beside
 from ..io.source import ReadOptions, Record, Source, open_source
 from ..io.tables import check_output_name, output_format
-from ..jobs.destination import check_not_an_input, check_replaceable
+from ..jobs.destination import check_not_an_input, check_replaceable, stale_companions
 from ..jobs.verifying import WRITTEN
 from ..judging.checks import duplicate_key
 from ..progress import OnProgress, Progress, ignore_progress
@@ -75,12 +75,16 @@ def export(
         _select(rows, pairs.name, as_, ratio, limit)
         if shares:
             rows.assign_splits(shares)
+        if as_ != "review" and "review" not in pairs.columns:  # a workbook for review carries no scores
+            _warn_of_doubtful_labels(rows)
         used = {"generated": rows.count(generated=True), "original": rows.count(generated=False)}
         left_out = len(pairs) - rows.count()
         files: dict[str, int] = {}
         for name, file in paths.items():
             on_progress(Progress("Writing", len(files), len(paths), file.name))
-            manifest_beside(file).unlink(missing_ok=True)  # it must never describe another file
+            stale = stale_companions(file, _files_of(as_, file), [InputFile(name=pairs.name, sha256=pairs.sha256)])
+            for earlier in (manifest_beside(file), *stale):  # they must never describe another file
+                earlier.unlink(missing_ok=True)
             if as_ == "review":  # no manifest: the workbook is there to be changed
                 files[str(file)] = write_review(file, rows.rows(), pairs.extra_schema.names)
                 continue
@@ -88,6 +92,8 @@ def export(
             counts = {"input": {**used, "left_out": left_out, **pairs.skipped.counts}, WRITTEN: {as_: count}}
             _write_manifest(_files_of(as_, file), count, pairs, settings, counts)
             files[str(file)] = count
+    if shares and "validation" not in shares and (unused := split_path(path, "validation")).exists():
+        logger.warning("%s is not from this export, and may share rows with its splits.", unused)
     return Export(files, used["generated"], used["original"], left_out, pairs.skipped.counts)
 
 
@@ -135,6 +141,14 @@ def _select(rows: ExportRows, name: str, kind: str, ratio: float | None, limit: 
                 f"No hypothesis in {name} has both an entailment and a contradiction, so there are no triplets. "
                 "Run nligen augment on it with both labels."
             )
+
+
+def _warn_of_doubtful_labels(rows: ExportRows) -> None:
+    unjudged, rejected = rows.count_doubtful()
+    if unjudged:
+        logger.warning("Generated rows that no judge has checked: %s. Run nligen filter first.", f"{unjudged:,}")
+    if rejected:
+        logger.warning("Rows that nligen rejected, exported with the labels that they failed: %s.", f"{rejected:,}")
 
 
 def _write_manifest(files: list[Path], count: int, pairs: Source, settings: dict[str, Any], counts: Counts) -> None:

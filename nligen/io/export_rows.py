@@ -69,6 +69,16 @@ class ExportRows:
         query = "SELECT COUNT(*) FROM rows WHERE generated = COALESCE(?, generated)"
         return int(self._db.execute(query, (generated,)).fetchone()[0])
 
+    def count_doubtful(self) -> tuple[int, int]:
+        """The generated rows that have no scores, and those that were rejected."""
+        query = (
+            "SELECT TOTAL(reason = '' AND score IS NULL), TOTAL(reason != '') FROM (SELECT "
+            "COALESCE(json_extract(cells, '$.reason'), '') AS reason, json_extract(cells, '$.p_entailment') AS score "
+            "FROM rows WHERE generated)"
+        )
+        unjudged, rejected = self._db.execute(query).fetchone()
+        return int(unjudged), int(rejected)
+
     def keep_sample(self, size: int, *, generated: bool | None = None) -> None:
         """Keep `size` rows, or `size` of the generated rows. A larger sample holds every smaller one."""
         self._db.execute(

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,8 +12,10 @@ from filelock import FileLock, Timeout
 
 from ..errors import InputError
 from ..io.atomic import atomic_write, write_text
-from ..io.manifest import MANIFEST_NAME, Manifest, manifest_beside, read_manifest
+from ..io.manifest import MANIFEST_NAME, InputFile, Manifest, describe_output, manifest_beside, read_manifest
 from .store import ShardStore
+
+logger = logging.getLogger(__name__)
 
 WORK_NAME = ".nligen-partial"
 PART_FOLDERS = ("data", "rejected")
@@ -100,11 +103,13 @@ class Destination:
         """Move staged files to their final names. The old manifest goes first and the new one comes last."""
         staged_manifest = self.staging / MANIFEST_NAME
         write_text(staged_manifest, manifest.model_dump_json(indent=2) + "\n")
-        self._publishing.touch()
-        self.manifest_path.unlink(missing_ok=True)
         if self.is_folder:
-            for stale in [part for name in PART_FOLDERS for part in (self.path / name).glob("part-*.parquet")]:
-                stale.unlink()
+            stale = [part for name in PART_FOLDERS for part in (self.path / name).glob("part-*.parquet")]
+        else:
+            stale = stale_companions(self.path, moves.values(), manifest.inputs.values())
+        self._publishing.touch()
+        for file in (self.manifest_path, *stale):
+            file.unlink(missing_ok=True)
         for staged, final in {**moves, staged_manifest: self.manifest_path}.items():
             _move(staged, final)
         self._publishing.unlink()
@@ -115,6 +120,26 @@ class Destination:
         """Drop what a run left that was killed just after it had published."""
         self._publishing.unlink(missing_ok=True)
         store.discard()
+
+
+def stale_companions(output: Path, written: Iterable[Path], inputs: Iterable[InputFile]) -> list[Path]:
+    """The files, such as rejects, that an earlier run wrote along with `output` and that would outlive it.
+
+    One that was changed since, or that the present run reads, is the user's now.
+    """
+    earlier = read_manifest(manifest_beside(output))
+    replaced, read = {file.resolve() for file in written}, {file.sha256 for file in inputs}
+    stale = []
+    for listed in earlier.outputs[1:] if earlier else ():
+        file = output.parent / listed.path
+        if not file.is_file() or file.resolve() in replaced:
+            continue
+        if listed.sha256 not in read and describe_output(file, listed.path).sha256 == listed.sha256:
+            logger.info("Removing %s, which belongs to the earlier %s.", file, output)
+            stale.append(file)
+        else:
+            logger.warning("%s is left as it is, but belongs to the earlier %s.", file, output)
+    return stale
 
 
 def check_not_an_input(output: Path, inputs: Iterable[str | Path]) -> None:

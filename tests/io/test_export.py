@@ -2,12 +2,13 @@ import json
 from collections import Counter
 
 import openpyxl
+import pyarrow as pa
 import pytest
 
 import nligen
 from nligen.commands.main import run
 from nligen.io.source import open_source
-from nligen.io.tables import FORMATS
+from nligen.io.tables import FORMATS, write_table
 
 
 def save(path, rows):
@@ -182,3 +183,29 @@ def test_sentence_transformers_trains_on_the_triplets(tmp_path, data):
     )
     st.SentenceTransformerTrainer(model, arguments, triplets, loss=MultipleNegativesRankingLoss(model)).train()
     assert margin() > max(before, 0) + 0.05
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+def test_drafts_and_rejected_rows_are_exported_with_a_warning(tmp_path, data, rows, caplog, suffix):
+    nligen.export(data, tmp_path / "judged.jsonl")
+    assert caplog.text == ""
+    rows = [row | {"reason": None} for row in rows]
+    for row in rows[20:25]:
+        row["p_entailment"] = None
+    for row in rows[23:30]:
+        row["reason"] = "copy"
+    table = pa.Table.from_pylist(rows)
+    write_table(mixed := tmp_path / f"mixed.{suffix}", table.schema, [table])
+    nligen.export(mixed, tmp_path / "review.xlsx", as_="review")
+    nligen.export(tmp_path / "review.xlsx", tmp_path / "reviewed.jsonl")
+    assert caplog.text == ""
+    assert nligen.export(mixed, tmp_path / "out.jsonl").generated == 60
+    assert "no judge has checked: 3." in caplog.text
+    assert "that they failed: 7." in caplog.text
+
+
+def test_an_earlier_export_leaves_nothing_that_could_pass_for_part_of_this_one(tmp_path, data, caplog):
+    nligen.export(data, tmp_path / "out.jsonl", as_="triplets", split="60,20,20")
+    nligen.export(data, tmp_path / "out.jsonl", split="90,10", overwrite=True)
+    assert [file.name for file in tmp_path.glob("*provenance*")] == ["out.validation.jsonl.provenance.jsonl"]
+    assert "out.validation.jsonl is not from this export" in caplog.text

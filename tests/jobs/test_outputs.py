@@ -1,6 +1,7 @@
 """What may be written where, what a rerun does, and `verify`."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -183,3 +184,30 @@ def test_a_file_verifies_under_a_new_name_and_a_newer_format_is_refused(files, c
     assert nligen.verify(manifest).ok
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
     assert cli("verify", "new.jsonl").refused("newer nligen")
+
+
+@pytest.mark.parametrize("fate", ["untouched", "edited", "read"])
+def test_overwrite_removes_the_earlier_rejects_unless_the_user_has_taken_them_over(files, cli, fate):
+    rejects, command = Path("aside/rejects.jsonl"), ("-o", "out.jsonl", "--min-prob", 0)
+    source = files.jsonl([*files.pairs[:2], files.pairs[0]])
+    assert cli("filter", source, *command, "--rejects", rejects).code == 0
+    assert [row["reason"] for row in files.read(rejects)] == ["duplicate"]
+    if fate == "edited":
+        files.lines(["mine"], rejects)
+    outcome = cli("filter", rejects if fate == "read" else source, *command, "--overwrite")
+    assert outcome.code == 0
+    assert rejects.exists() == (fate != "untouched")
+    assert str(rejects) in outcome.err
+
+
+def test_no_folder_is_listed_once_for_each_shard(files, cli, monkeypatch):
+    listings, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda folder: listings.append(str(folder)) or scandir(folder))
+
+    def count_listings(shards):
+        listings.clear()
+        source = files.hypotheses(shards)
+        assert cli("generate", source, "-o", f"{shards}.jsonl", "--shard-size", 1, "--label", "neutral").code == 0
+        return sum("nligen-partial" in folder for folder in listings)
+
+    assert count_listings(6) == count_listings(2) > 0
