@@ -1,8 +1,15 @@
+import copy
+import functools
 import io
 import itertools
+import os
 import random
 
 import pytest
+
+# Tests run side by side, and their models are too small to gain from threads, which would spin against each other.
+os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112 - at Ray's default of 15 its workers crawl beside another test
 
 ANIMALS = ["cat", "dog", "horse", "goat", "fox", "mouse", "duck", "bear"]
 PLACES = ["barn", "garden", "kitchen", "forest", "field", "cellar"]
@@ -61,3 +68,16 @@ def tiny_t5(tmp_path_factory, toy_grammar):
     )
     transformers.T5ForConditionalGeneration(config).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def _read_encoder():
+    from nligen.judging.encoder import Encoder
+
+    return functools.lru_cache(maxsize=2)(Encoder)
+
+
+@pytest.fixture
+def judges_read_once(_read_encoder, monkeypatch):
+    """Reading a checkpoint is most of a small job. Each judge is still found, built and probed afresh."""
+    monkeypatch.setattr("nligen.judging.judge.Encoder", lambda *args, **keys: copy.copy(_read_encoder(*args, **keys)))

@@ -78,7 +78,7 @@ class Files:
 
 
 @pytest.fixture
-def files(tmp_path, monkeypatch):
+def files(tmp_path, monkeypatch, judges_read_once):
     monkeypatch.chdir(tmp_path)
     return Files()
 

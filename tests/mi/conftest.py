@@ -9,7 +9,7 @@ from nligen.commands.main import run
 
 
 @pytest.fixture(autouse=True)
-def _in_a_fresh_folder(tmp_path, monkeypatch):
+def _in_a_fresh_folder(tmp_path, monkeypatch, judges_read_once):
     monkeypatch.chdir(tmp_path)
 
 
