@@ -37,6 +37,9 @@ def evaluate(
     style: opt.Style = None,
     temperature: opt.Temperature = None,
     guidance: opt.Guidance = None,
+    plot_prior: Annotated[
+        str | None, Option(metavar="FILE", help="Draw the prior's samples for one pair, as .png, .svg or .pdf.")
+    ] = None,
     column: opt.Column = None,
     premise_column: opt.PremiseColumn = None,
     label_column: opt.LabelColumn = None,
@@ -60,6 +63,7 @@ def evaluate(
             style=style,
             temperature=temperature,
             guidance=guidance,
+            plot_prior=plot_prior,
             column=column,
             premise_column=premise_column,
             label_column=label_column,

@@ -6,20 +6,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import torch
+
 from .. import __version__
 from ..devices import pick_device
 from ..errors import InputError
+from ..evaluation import prior_plot
 from ..evaluation.diversity import BLEU_SIGNATURE, overused_words, symmetric_bleu
 from ..evaluation.fluency import Fluency
 from ..evaluation.pairs import Pair, read_pairs, sample_of
 from ..evaluation.quality import Evaluation, Quality, measure_quality
 from ..io.source import ReadOptions, Source, open_source
+from ..jobs.destination import check_not_an_input
 from ..judging.catalog import MEASURING_JUDGE
 from ..judging.checks import MAX_CHARACTERS
 from ..judging.judge import Judge
 from ..labels import LABELS
 from ..models.config import Sampling
-from ..models.folder import DEFAULT_MODEL, locate_model
+from ..models.folder import DEFAULT_MODEL, ModelFolder, locate_model
 from ..models.generator import Generator, Request
 from ..progress import OnProgress, Progress, ignore_progress
 
@@ -39,6 +43,7 @@ def evaluate(
     style: str | None = None,
     temperature: float | None = None,
     guidance: float | None = None,
+    plot_prior: str | Path | None = None,
     column: str | None = None,
     premise_column: str | None = None,
     label_column: str | None = None,
@@ -50,10 +55,13 @@ def evaluate(
 ) -> Evaluation:
     """Have each model write premises for a sample of at most `limit` rows of a test set, and measure them unfiltered.
 
-    A labelled row is asked for its own label, and a bare hypothesis for all three.
+    A labelled row is asked for its own label, and a bare hypothesis for all three. `plot_prior` names a picture of each
+    model's prior draws for one pair, as chosen and not chosen by the auxiliary loss.
     """
     if limit < 1:
         raise InputError("--limit must be at least 1.")
+    if plot_prior is not None:
+        prior_plot.check_plot_name(plot_prior)
     names = [model] if isinstance(model, str | Path) else list(model) or [DEFAULT_MODEL]
     folders = [locate_model(name) for name in names]
     samplings = [folder.sampling(seed, temperature, guidance, style) for folder in folders]
@@ -65,6 +73,9 @@ def evaluate(
     real = [pair.premise for pair in tests] if all(pair.premise for pair in tests) else None
 
     place = pick_device(device, threads)
+    if plot_prior is not None:
+        check_not_an_input(Path(plot_prior), [rows.path] if rows.path else [])
+        _plot_prior(plot_prior, list(zip(map(str, names), folders, strict=True)), tests, seed, place, on_progress)
     measurer, fluency = Judge.load(judge or MEASURING_JUDGE, place, judge_labels), Fluency(place)
     common = (
         f"data:{rows.sha256[:12]}|rows:{len(tests)}|judge:{measurer.identity}|fluency:{fluency.identity}"
@@ -112,6 +123,25 @@ def _test_pairs(source: Source, limit: int) -> list[Pair]:
         logger.info("Testing on %s of %s rows; --limit changes that.", f"{limit:,}", f"{len(usable):,}")
     chosen = sample_of(usable, limit)
     return chosen if labelled else [Pair("", pair.hypothesis, label) for pair in chosen for label in LABELS]
+
+
+def _plot_prior(
+    path: str | Path,
+    models: Sequence[tuple[str, ModelFolder]],
+    tests: Sequence[Pair],
+    seed: int,
+    device: torch.device,
+    on_progress: OnProgress,
+) -> None:
+    pairs = [pair for pair in tests if pair.premise]
+    if not pairs:
+        raise InputError("--plot-prior needs a real premise. Give a test set of labelled pairs.")
+    panels: list[tuple[str, prior_plot.PriorDraws]] = []
+    for name, folder in models:
+        on_progress(Progress("Drawing from the prior", len(panels), len(models)))
+        panels.append((name, prior_plot.draw_from_prior(folder, pairs, seed, device)))
+    prior_plot.plot_prior(path, panels)
+    logger.info("Wrote %s.", path)
 
 
 def _two_draws(

@@ -3,18 +3,28 @@ import math
 import shutil
 from collections import Counter
 
+import numpy as np
 import pytest
 import torch
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
 
 import nligen
 from nligen.commands.main import run
 from nligen.evaluation.diversity import overused_words, symmetric_bleu
 from nligen.evaluation.fluency import Fluency
 from nligen.evaluation.pairs import Pair
+from nligen.evaluation.prior_plot import PriorDraws, draw_from_prior, plot_prior
 from nligen.evaluation.probes import reference_premise_only
 from nligen.evaluation.quality import measure_quality
 from nligen.labels import LABELS
+from nligen.models.caae import CAAE
 from nligen.models.folder import locate_model
+from nligen.models.traits import traits_of
+from nligen.models.weights import load_model, save_model
+from nligen.training.batches import collate, tokenise
+from nligen.training.losses import best_noise
+from nligen.training.pairs import Example
 
 TEST_SET = [
     ("A girl is eating a red apple in the kitchen.", "A girl is eating fruit.", "entailment"),
@@ -95,7 +105,7 @@ def test_word_salad_is_less_fluent_and_padding_changes_no_loss():
 
 
 @pytest.fixture
-def test_set(save):
+def test_set(save, judges_read_once):
     rows = [dict(zip(("premise", "hypothesis", "label"), row, strict=True)) for row in TEST_SET]
     return save("test", [*rows, {**rows[0], "label": "-"}])
 
@@ -133,8 +143,67 @@ def test_bare_hypotheses_get_every_label_and_one_that_is_too_long_counts_as_wron
 
 @pytest.mark.parametrize(
     ("options", "fix"),
-    [({"model": "caae-snl"}, "caae-snli"), ({"temperature": -1}, "temperature"), ({"limit": 0}, "--limit")],
+    [
+        ({"model": "caae-snl"}, "caae-snli"),
+        ({"temperature": -1}, "temperature"),
+        ({"limit": 0}, "--limit"),
+        ({"plot_prior": "rows.jsonl"}, ".png"),
+    ],
 )
 def test_a_bad_call_is_refused_before_the_judge_is_looked_for(test_set, options, fix):
     with pytest.raises(nligen.InputError, match=fix):
         nligen.evaluate(test_set, **{"model": "caae-snli", "judge": "absent", **options})
+
+
+@pytest.fixture
+def untrained(tmp_path):
+    """A small model with random weights, whose prior is sure to depend on its noise."""
+    bundled = locate_model("caae-snli")
+    size = bundled.config.architecture.model_copy(update={"width": 16, "traits": False})
+    torch.manual_seed(0)
+    model = CAAE(size)
+    for tensor in model.parameters():
+        torch.nn.init.normal_(tensor, std=0.3)
+    config = bundled.config.model_copy(update={"architecture": size})
+    save_model(tmp_path / "untrained", config, model, load_model(bundled)[1])
+    return str(tmp_path / "untrained")
+
+
+def test_the_chosen_draws_are_those_that_the_auxiliary_loss_would_train(untrained, monkeypatch):
+    folder, cpu, pair = locate_model(untrained), torch.device("cpu"), Pair(*TEST_SET[0])
+    draws = draw_from_prior(folder, [pair._replace(premise="A dog runs. " * 200), pair], 3, cpu)
+    assert draws.pair == pair
+    assert draws.chosen.sum(1).tolist() == [1] * 100
+
+    model, tokenizer = load_model(folder)
+    batch = collate(tokenise([Example(*TEST_SET[0], traits_of(*TEST_SET[0][:2]))], tokenizer, 100) * 5, cpu)
+    noises = torch.randn(100, 10, model.size.noise_size, generator=torch.Generator().manual_seed(3))
+    first_rounds = iter(noises[:5].unbind(1))
+    monkeypatch.setattr("nligen.training.losses.draw_noise", lambda model, rows: next(first_rounds))
+    with torch.no_grad():
+        read = model.backbone.read(batch.hypotheses)
+        hypothesis = model.encode(read)
+        best = best_noise(model, batch, hypothesis, model.backbone.remember(read, hypothesis), 10)
+        expected = model.prior(hypothesis, batch.condition, best).numpy()
+    matches = np.isclose(draws.z[:5], expected[:, None], atol=1e-5).all(-1)
+    assert matches.tolist() == draws.chosen[:5].tolist()
+
+
+def has_colour(picture, colour):
+    return np.isclose(imread(picture)[..., :3], to_rgb(colour), atol=0.01).all(-1).any()
+
+
+def test_the_prior_is_plotted_for_a_test_set_with_premises(untrained, test_set, save, tmp_path, capsys):
+    picture = tmp_path / "prior.png"
+    flags = ["--model", untrained, "--judge", "minilm", "--limit", "1", "--plot-prior", str(picture)]
+    assert run(["evaluate", save("bare", [{"hypothesis": "A dog runs."}]), *flags]) == 2
+    assert "labelled pairs" in capsys.readouterr().err
+    assert run(["evaluate", test_set, *flags]) == 0
+    assert has_colour(picture, "#1f4fbf")
+    assert has_colour(picture, "#8fd19e")
+
+
+def test_a_prior_that_ignores_its_noise_gets_no_made_up_cloud(tmp_path):
+    draws = PriorDraws(Pair(*TEST_SET[0]), np.ones((100, 10, 8), np.float32), np.ones((100, 10), np.float32))
+    plot_prior(tmp_path / "prior.png", [("$\\not maths$", draws)])
+    assert not has_colour(tmp_path / "prior.png", "#1f4fbf")
