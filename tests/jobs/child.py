@@ -35,6 +35,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a test run in the ba
 log = Path(orders.get("log", os.devnull)).open("w")  # noqa: SIM115
 sys.stdout = sys.stderr = log
 if "file_size_limit" in orders:
+    sys.dont_write_bytecode = True  # Python would cache a cut-off file, and every later import of it would fail
     resource.setrlimit(resource.RLIMIT_FSIZE, (orders["file_size_limit"],) * 2)
 sys.addaudithook(watch)
 code = run(orders["arguments"])

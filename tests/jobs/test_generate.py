@@ -96,15 +96,15 @@ def test_paraphrases_are_entailments_that_are_not_copies(files, cli, monkeypatch
 def test_a_batch_that_runs_out_of_memory_is_halved(files, cli, monkeypatch):
     files.hypotheses(4)
     roomy = cli("generate", "in.txt").out
-    decode, sizes = generator.decode, []
+    decoder, sizes = generator.Decoder, []
 
     def cramped(model, hypotheses, draws, *rest):
         sizes.append(len(draws[0]))
         if sizes[-1] > 3:
             raise torch.OutOfMemoryError("out of memory")
-        return decode(model, hypotheses, draws, *rest)
+        return decoder(model, hypotheses, draws, *rest)
 
-    monkeypatch.setattr(generator, "decode", cramped)
+    monkeypatch.setattr(generator, "Decoder", cramped)
     assert cli("generate", "in.txt").out == roomy
     assert sizes[:3] == [12, 6, 3]
 
@@ -146,4 +146,12 @@ def test_a_held_out_file_is_read_with_the_inputs_column_flags(files, cli):
     files.jsonl([{"ctx": "A dog runs.", "hypothesis": "An animal moves."}], "held.jsonl")
     options = ("--premise-column", "ctx", "--exclude", "held.jsonl", "--model", "caae-snli")
     assert cli("generate", "in.jsonl", *options, "-o", "out.jsonl").code == 0
+    assert {row["hypothesis"] for row in files.read("out.jsonl")} == {"A boy swims."}
+
+
+@pytest.mark.parametrize("column", ["premise", "1"])
+def test_both_sides_of_a_held_out_file_count_whatever_column_the_input_uses(files, cli, column):
+    files.jsonl([(text, "Something happens.") for text in ("A dog runs.", "A cat sits.", "A boy swims.")])
+    files.jsonl([("A dog runs.", "A cat sits.")], "held.jsonl")
+    assert cli("generate", "in.jsonl", "--column", column, "--exclude", "held.jsonl", "-o", "out.jsonl").code == 0
     assert {row["hypothesis"] for row in files.read("out.jsonl")} == {"A boy swims."}

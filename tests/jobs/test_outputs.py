@@ -10,6 +10,7 @@ import pytest
 import safetensors.torch
 
 import nligen
+from nligen.judging.catalog import locate_judge
 from nligen.models.folder import locate_model
 
 GENERATE = ("generate", "in.txt", "-o", "out.jsonl", "--shard-size", 1)
@@ -56,6 +57,21 @@ def test_a_rerun_is_refused_naming_what_changed(files, cli, finished):
     assert cli(*GENERATE, "--seed", 5, "--overwrite").code == 0
     assert [row["seed"] for row in files.read("out.jsonl")] == [5] * 9
     assert not list(Path().glob(".*"))
+
+
+def test_the_judge_and_the_selection_are_part_of_a_job(files, cli):
+    files.hypotheses(1)
+    assert cli(*AUGMENT, "-o", "set").code == 0
+    shutil.copytree(locate_judge("minilm").folder, "revised", copy_function=os.symlink)
+    changes = {
+        "the judge was": ("--judge", "revised"),
+        "--min-prob was 0.0, now 0.5": ("--min-prob", 0.5),
+        "--keep was 1, now 2": ("--keep", 2),
+        "--max-negating": ("--max-negating", 1),
+        "--debias": ("--debias",),
+    }
+    for named, flags in changes.items():
+        assert cli(*AUGMENT, "-o", "set", *flags).refused(named, "--overwrite")
 
 
 def test_another_sheet_of_a_workbook_is_another_input(files, cli):

@@ -112,6 +112,21 @@ def test_a_full_disk_is_one_line_and_loses_nothing(files, cli, spawn, limit, sha
     assert files.snapshot("full") == files.snapshot("whole")
 
 
+def test_a_dataset_outlasts_ctrl_c_and_then_a_full_disk(files, cli, spawn):
+    sentences = ["The lift works.\u2028The stairs are shut.", "A dog runs.", "A cat sits."]
+    command = ("augment", files.lines(sentences), "--shard-size", 1, "--max-attempts", 1, "--min-prob", 0)
+    assert cli(*command, "-o", "whole").code == 0
+    assert ended(spawn(*command, "-o", "set", signal=signal.SIGINT, on_moving="000001.result")) == 130
+    assert len(committed("set")) == 1
+    room = Path("whole/report.html").stat().st_size - 1
+    assert ended(spawn(*command, "-o", "set", file_size_limit=room, log="log")) == 1
+    assert "Error: Cannot write" in Path("log").read_text()
+    assert [path.name for path in Path("set").iterdir()] == [".nligen-partial"]
+    assert cli(*command, "-o", "set").code == 0
+    assert files.snapshot("set") == files.snapshot("whole")
+    assert {row["hypothesis"] for row in files.read("set/data") + files.read("set/rejected")} == set(sentences)
+
+
 def test_a_second_run_into_the_same_output_is_refused(files, cli, spawn):
     files.hypotheses(6)
     first = spawn(*GENERATE, "-o", "out.jsonl", signal=signal.SIGSTOP, on_moving="000001.result")
