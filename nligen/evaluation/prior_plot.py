@@ -33,7 +33,8 @@ class PriorDraws(NamedTuple):
     @property
     def chosen(self) -> NDArray[np.bool_]:
         """In each round, the draw that the minimum of equation 26 picks."""
-        return np.eye(SAMPLES, dtype=np.bool_)[self.nll.argmin(1)]
+        chosen: NDArray[np.bool_] = np.eye(SAMPLES, dtype=np.bool_)[self.nll.argmin(1)]
+        return chosen
 
 
 def check_plot_name(path: str | Path) -> None:
