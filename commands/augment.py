@@ -57,6 +57,7 @@ def augment(
     label_column: opt.LabelColumn = None,
     label_map: opt.LabelMap = None,
     encoding: opt.Encoding = None,
+    fast: opt.Fast = None,
     shard_size: opt.ShardSize = None,
     device: opt.Device = "auto",
     threads: opt.Threads = None,

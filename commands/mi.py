@@ -27,6 +27,7 @@ def mi(
     report: Annotated[
         str | None, Option(metavar="FILE", help="Write an HTML page that sets the verdicts against similarity.")
     ] = None,
+    fast: opt.Fast = None,
     device: opt.Device = "auto",
     threads: opt.Threads = None,
     shard_size: opt.ShardSize = None,
@@ -51,6 +52,7 @@ def mi(
             bertscore_model=bertscore_model,
             bleurt_model=bleurt_model,
             report=report,
+            fast=bool(fast),
             device=device,
             threads=threads,
             shard_size=shard_size,

@@ -38,6 +38,11 @@ class PackedLinear(nn.Module):
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self._bias, "none", [], "")
         return outputs
 
+    def unpack(self) -> tuple[Tensor, Tensor]:
+        """The weight and the bias."""
+        weight = self._packed.to_dense()
+        return weight, weight.new_zeros(len(weight)) if self._bias is None else self._bias
+
 
 class Int8Linear(nn.Module):
     """A linear layer in int8, without gradients, with one scale for each row of the weight and of the input."""

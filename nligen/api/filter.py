@@ -28,6 +28,7 @@ def filter(
     label_column: str | None = None,
     label_map: str | None = None,
     encoding: str | None = None,
+    fast: bool | None = None,
     shard_size: int | None = None,
     device: str = "auto",
     threads: int | None = None,

@@ -48,6 +48,7 @@ def mi(
     bertscore_model: str | None = None,
     bleurt_model: str | None = None,
     report: str | Path | None = None,
+    fast: bool = False,
     device: str = "auto",
     threads: int | None = None,
     shard_size: int | None = None,
@@ -75,12 +76,12 @@ def mi(
 
     pairs = AlignedFiles(source, others, encoding) if others else PairTable(source, columns, encoding, SCORE_COLUMNS)
     group_column = pairs.group_column(by) if by is not None and isinstance(pairs, PairTable) else None
-    judge_ref = refer_to_judge(str(judge or DEFAULT_JUDGE))
+    judge_ref = refer_to_judge(str(judge or DEFAULT_JUDGE), fast)
     similarity = Similarity.locate(bertscore_model, bleurt_model) if sts else None
     models = {"judge": judge_ref.identity, **(similarity.identities if similarity else {})}
     work = ScorePairs(judge_ref, judge_labels, similarity)
     # `by` and `report` only read the finished rows, so changing them never calls a model again.
-    settings = {"columns": columns, "encoding": encoding, "sts": sts}
+    settings = {"columns": columns, "encoding": encoding, "sts": sts, "fast": fast or None}
     job = Job(
         JobSpec(
             command="mi", settings=settings | {"systems": pairs.systems or None}, inputs=pairs.files, models=models
@@ -105,7 +106,8 @@ def mi(
         def read_rows() -> Iterator[Row]:
             return (cells for _, cells in table.rows() if isinstance(cells, dict))
 
-        result = summarise(read_rows(), _signature(models, bleu=bool(others or sts)), group_column, pairs.systems)
+        signature = _signature(models, bleu=bool(others or sts), fast=fast)
+        result = summarise(read_rows(), signature, group_column, pairs.systems)
         if result.pairs + result.too_long != summary.counts[WRITTEN][TOTAL]:
             raise NligenError(f"Not every row of {scored} could be read back. Give -o a .parquet file.")
         if report is not None:
@@ -115,9 +117,11 @@ def mi(
     return result
 
 
-def _signature(models: dict[str, str], *, bleu: bool) -> str:
+def _signature(models: dict[str, str], *, bleu: bool, fast: bool) -> str:
     """What has to be equal for two tables to be comparable."""
     parts = {**models, "rule": "top-label"}
+    if fast:
+        parts["fast"] = "yes"
     if bleu:
         parts["bleu"] = f"sacrebleu-{sacrebleu.__version__},13a,mixed-case,exp"
     return "|".join(f"{key}:{value}" for key, value in {**parts, "nligen": __version__}.items())

@@ -33,7 +33,7 @@ class OutputFile(BaseModel):
 
 
 class JobSpec(BaseModel):
-    """Everything that decides a job's rows. Where and how fast it runs is no part of it."""
+    """Everything that decides a job's rows. Where it runs is no part of it."""
 
     format_version: int = FORMAT_VERSION
     command: str
@@ -71,6 +71,7 @@ class JobSpec(BaseModel):
 class Manifest(JobSpec):
     versions: dict[str, str]
     devices: list[str]
+    precision: list[str] = []  # what the models really ran in, such as "judge: int8"
     counts: Counts
     set_aside: dict[str, list[int]]  # reason -> the first input rows that it befell
     outputs: list[OutputFile]

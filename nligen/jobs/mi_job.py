@@ -60,7 +60,7 @@ class ScorePairs:
         for start in range(0, len(filled), worker.chunk_size):
             chunk = filled[start : start + worker.chunk_size]
             for row, scores in zip(chunk, score_both_ways(judge, [pairs[row] for row in chunk]), strict=True):
-                added[row] = self._cells(scores)
+                added[row] = _cells(scores, judge.identity)
             judged = [row for row in chunk if added[row]["verdict"] != TOO_LONG]
             for name, metric in self._metrics.items():
                 for row, value in zip(judged, metric([pairs[row] for row in judged]), strict=True):
@@ -75,12 +75,13 @@ class ScorePairs:
             rows = rows.append_column(each, pa.array([cells.get(each.name) for cells in added], each.type))
         return rows
 
-    def _cells(self, scores: BothWays | None) -> dict[str, Any]:
-        if scores is None:
-            return {"verdict": TOO_LONG}
-        return {
-            "verdict": scores.verdict,
-            "mutual_score": scores.mutual_score,
-            "judge": self.judge.identity,
-            **dict(zip((*SCORES, *REVERSE_SCORES), (*scores.forward, *scores.reverse), strict=True)),
-        }
+
+def _cells(scores: BothWays | None, judge: str) -> dict[str, Any]:
+    if scores is None:
+        return {"verdict": TOO_LONG}
+    return {
+        "verdict": scores.verdict,
+        "mutual_score": scores.mutual_score,
+        "judge": judge,
+        **dict(zip((*SCORES, *REVERSE_SCORES), (*scores.forward, *scores.reverse), strict=True)),
+    }

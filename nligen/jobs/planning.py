@@ -29,9 +29,7 @@ class HeldOut:
     """The sentences of the `--exclude` files, at eight bytes each."""
 
     def __init__(self, sources: Iterable[Source]) -> None:
-        texts = (
-            text for source in sources for record in source for text in (record.hypothesis, record.premise) if text
-        )
+        texts = (text for source in sources for text in source.sentences())
         self._hashes = np.unique(np.array(array.array("q", map(_short_hash, texts)), dtype=np.int64))
 
     def __contains__(self, text: object) -> bool:
@@ -58,6 +56,7 @@ class Inputs:
         roles = {INPUT: self.source} | {f"excluded file {n}": source for n, source in enumerate(self._excluded, 1)}
         # Models and files count by their content. A judge's label order is checked, so it cannot change a score.
         settings = self._settings.model_dump(mode="json", exclude={"model", "judge", "judge_labels", "exclude"})
+        settings["fast"] = settings["fast"] or None  # so that a change reads "--fast was unset"
         return JobSpec(
             command=command,
             settings=settings | dict(resolved),

@@ -23,7 +23,7 @@ class ShardActor:
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[Any]]:
         (index,) = batch["shard"].tolist()
-        outcome = {"shard": [index], "error": [""], "bad_input": [False]}
+        outcome = {"shard": [index], "error": [""], "bad_input": [False], "warnings": [""]}
         try:
             if not self._store.folder.is_dir():
                 raise InputError(f"A Ray worker cannot see {self._store.folder}. Give -o a path that all nodes share.")
@@ -32,7 +32,7 @@ class ShardActor:
                 self._store.run(index, self._work, self._worker)
         except NligenError as error:  # returned, since Ray would wrap it in a traceback
             return outcome | {"error": [str(error)], "bad_input": [isinstance(error, InputError)]}
-        return outcome
+        return outcome | {"warnings": ["\n".join(self._worker.warnings)]}
 
     def _count_start(self, index: int) -> None:
         starts = self._store.folder / f"{index:06d}.starts"
@@ -69,11 +69,15 @@ def run_on_ray(
             num_cpus=threads,
             num_gpus=gpus,
         )
+        warned: set[str] = set()
         try:
             for batch in finished.iter_batches(batch_size=None, prefetch_batches=0, batch_format="pyarrow"):
                 for outcome in batch.to_pylist():
                     if outcome["error"]:
                         raise (InputError if outcome["bad_input"] else NligenError)(outcome["error"])
+                    for warning in sorted(set(outcome["warnings"].splitlines()) - warned):
+                        logger.warning("%s", warning)
+                        warned.add(warning)
                     yield outcome["shard"]
         except ray.exceptions.RayError as error:
             cause = str(error).strip().splitlines()[-1]

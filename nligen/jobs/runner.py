@@ -81,6 +81,7 @@ def run_job(
                     **job.spec.model_dump(),
                     versions=library_versions(),
                     devices=tally.devices,
+                    precision=tally.precision,
                     counts=tally.with_totals(),
                     set_aside=tally.set_aside,
                     outputs=[

@@ -53,7 +53,11 @@ class Reading(Strict):
         return ReadOptions(**self.model_dump(include=set(Reading.model_fields) - {"exclude"}))
 
 
-class Generating(Reading):
+class Running(Reading):
+    fast: bool = False
+
+
+class Generating(Running):
     model: Annotated[Name, BeforeValidator(_whole_path)] = DEFAULT_MODEL
     label: Annotated[Names, AfterValidator(_known_labels)] = LABELS
     seed: int = Field(default=0, ge=0, lt=2**63)
@@ -62,7 +66,7 @@ class Generating(Reading):
     guidance: float | None = None
 
 
-class Judging(Reading):
+class Judging(Running):
     judge: Name = DEFAULT_JUDGE
     judge_labels: str | None = None
     min_prob: Share = 0.8

@@ -61,7 +61,7 @@ class ShardStore:
         """Work one shard and commit it. Every executor calls this."""
         tally = Tally()
         result = work(self.rows(index), worker, tally)
-        tally.devices = worker.devices_used
+        tally.devices, tally.precision = worker.devices_used, sorted(worker.precision_used)
         _write(self._path(index, "result"), result.replace_schema_metadata({_TALLY_KEY: tally.model_dump_json()}))
 
     def results(self, indices: Iterable[int], tally: Tally | None = None) -> Iterator[pa.Table]:

@@ -11,6 +11,7 @@ class Tally(BaseModel):
     counts: Counts = {}
     set_aside: dict[str, list[int]] = {}
     devices: list[str] = []
+    precision: list[str] = []
 
     def count(self, stage: str, outcome: str, number: int = 1) -> None:
         outcomes = self.counts.setdefault(stage, {})
@@ -27,6 +28,7 @@ class Tally(BaseModel):
         for reason, rows in other.set_aside.items():
             self.list_rows(reason, rows)
         self.devices = sorted({*self.devices, *other.devices})
+        self.precision = sorted({*self.precision, *other.precision})
 
     def with_totals(self) -> Counts:
         return {stage: {TOTAL: sum(outcomes.values()), **outcomes} for stage, outcomes in self.counts.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ..judging.catalog import JUDGES, judge_identity
@@ -18,12 +19,12 @@ WRONG_LABEL, LOW_PROB, HIGH_PROB, ONE_WAY = "wrong_label", "low_prob", "high_pro
 _DECIMALS = 6
 
 
-def refer_to_judge(name: str) -> ModelRef:
+def refer_to_judge(name: str, fast: bool = False) -> ModelRef:
     """Find a judge without loading it."""
     folder = Path(name).expanduser()
     identity = judge_identity(name)
     # The identity of a hub model names its revision, so every worker loads the same one.
-    return ModelRef(str(folder.resolve()) if name not in JUDGES and folder.is_dir() else identity, identity)
+    return ModelRef(str(folder.resolve()) if name not in JUDGES and folder.is_dir() else identity, identity, fast)
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,13 @@ class Referee:
 
     @classmethod
     def of(cls, settings: Judging) -> "Referee":
-        return cls(refer_to_judge(settings.judge), settings)
+        return cls(refer_to_judge(settings.judge, settings.fast), settings)
 
     def load(self, worker: Worker) -> None:
         worker.judge(self.judge, self.settings.judge_labels)
 
     def rule_on(self, worker: Worker, rows: Sequence[Row], report: Callable[[int], None]) -> None:
-        """Give each row its scores, and a reason if it is rejected. This judge's earlier scores are reused."""
+        """Give each row its scores, and a reason if it is rejected. This judge's earlier exact scores are reused."""
         for row in rows:
             row[REASON] = None
             if row.get("judge") != self.judge.identity:
@@ -68,25 +69,35 @@ class Referee:
             return None
         return LOW_PROB if chances[row["label"]] == max(chances.values()) else WRONG_LABEL
 
+    def _thresholds(self, rows: Sequence[Row]) -> set[float]:
+        """The probabilities at which a verdict on one of these rows turns."""
+        limits = {self.settings.min_prob, self.settings.max_prob}
+        if any(row["label"] == NOT_ENTAILMENT for row in rows):  # whose probability is what entailment leaves
+            return limits | {1 - limit for limit in limits} | {0.5}
+        return limits
+
     def _score(
         self, worker: Worker, rows: Sequence[Row], columns: Sequence[str], report: Callable[[int], None]
     ) -> None:
         unscored = [row for row in rows if any(row.get(column) is None for column in columns)]
         if not unscored:
             return  # with no model loaded
+        from ..judging.fast import FastJudge  # imports torch
+
         judge = worker.judge(self.judge, self.settings.judge_labels)
+        score = partial(judge.score, thresholds=self._thresholds(rows)) if isinstance(judge, FastJudge) else judge.score
         first, second = ("premise", "hypothesis") if columns == SCORES else ("hypothesis", "premise")
         pairs = [(row[first], row[second]) for row in unscored]
         done = len(rows) - len(unscored)
         for chunk in chunks_by_length([len(a) + len(b) for a, b in pairs], worker.chunk_size):
             report(done)
-            for index, scores in zip(chunk, judge.score([pairs[index] for index in chunk]), strict=True):
+            for index, scores in zip(chunk, score([pairs[index] for index in chunk]), strict=True):
                 row = unscored[index]
                 if scores is None:
                     row[REASON] = TOO_LONG
                 else:
-                    row["judge"] = self.judge.identity
-                    row.update(zip(columns, (round(score, _DECIMALS) for score in scores), strict=True))
+                    row["judge"] = judge.identity
+                    row.update(zip(columns, (round(value, _DECIMALS) for value in scores), strict=True))
             done += len(chunk)
 
 

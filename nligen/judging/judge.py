@@ -40,7 +40,7 @@ class Judge:
         self.encoder = encoder
         self.identity = identity
         self.bf16 = False
-        self._columns = [order.index(label) for label in LABELS]
+        self.columns = [order.index(label) for label in LABELS]  # the output for each label
 
     @classmethod
     def load(cls, name: str, device: torch.device, labels: str | None = None) -> "Judge":
@@ -76,8 +76,12 @@ class Judge:
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[Scores | None]:
         """Probabilities for each (premise, hypothesis), in the order of LABELS; None where a pair is too long."""
+        return self.score_with(self.encoder.model, pairs)
+
+    def score_with(self, model: nn.Module, pairs: Sequence[tuple[str, str]]) -> list[Scores | None]:
+        """The same from another form of this judge's model."""
         distinct = list(dict.fromkeys(pairs))
-        scores = dict(zip(distinct, self._score_with(self.encoder.model, distinct), strict=True))
+        scores = dict(zip(distinct, self._run(model, distinct), strict=True))
         return [scores[pair] for pair in pairs]
 
     def try_bf16(self) -> None:
@@ -91,7 +95,7 @@ class Judge:
         if not self.bf16:
             logger.info("%s is not accurate in bf16, so it runs in fp32.", self.identity)
 
-    def _score_with(self, model: nn.Module, pairs: Sequence[tuple[str, str]]) -> list[Scores | None]:
+    def _run(self, model: nn.Module, pairs: Sequence[tuple[str, str]]) -> list[Scores | None]:
         def read(inputs: Inputs) -> list[Tensor]:
             with torch.autocast(self.encoder.device.type, torch.bfloat16, enabled=self.bf16):
                 return list(model(**inputs))
@@ -105,7 +109,7 @@ class Judge:
             raise NligenError(
                 f"The judge {self.identity} gave a score that is not a number. Try --device cpu or another --judge."
             )
-        scores = ((e, n, c) for e, n, c in logits.softmax(-1)[:, self._columns].tolist())
+        scores = ((e, n, c) for e, n, c in logits.softmax(-1)[:, self.columns].tolist())
         return [None if row is None else next(scores) for row in rows]
 
     def _probe(self) -> Tensor:
@@ -116,7 +120,7 @@ class Judge:
 
     def _order_shown_by(self, scores: Tensor) -> tuple[str, ...] | None:
         """The order of the model's outputs under which it passes the probe. At most one can."""
-        outputs = [self._columns[best] for best in scores.argmax(-1).tolist()]
+        outputs = [self.columns[best] for best in scores.argmax(-1).tolist()]
         for order in itertools.permutations(LABELS):
             if sum(order[output] != label for output, (*_, label) in zip(outputs, PROBE, strict=True)) <= 1:
                 return order

@@ -251,6 +251,27 @@ def test_a_batch_never_waits_for_the_device(kind, changes):
     assert (logits.device.type, logits.shape) == ("meta", (3, 3))
 
 
+@torch.no_grad()
+def test_deberta_runs_in_bf16(monkeypatch):
+    monkeypatch.setattr("nligen.judging.layers.has_packed_kernel", lambda: False)  # as on a GPU
+    classifier, batch = as_classifier(random_model(*ARCHITECTURES[4]), CPU), padded_batch(10)
+    with torch.autocast("cpu", torch.bfloat16):
+        logits = classifier(**batch)
+    assert logits.dtype == torch.bfloat16
+    torch.testing.assert_close(logits.float(), classifier(**batch), atol=0.2, rtol=0)
+
+
+def test_later_rows_are_tokenised_after_the_first_batches_are_under_way(save_judge, monkeypatch):
+    judge, events = Judge.load(save_judge(), CPU), []
+    expected = judge.score(PAIRS)
+    encode = judge.encoder._encode
+    monkeypatch.setattr("nligen.judging.encoder._ROWS_TOKENISED", 4)
+    monkeypatch.setattr(judge.encoder, "_encode", lambda rows: events.append("tokenise") or encode(rows))
+    with watch_batches(judge, lambda _: events.append("batch")):
+        assert_same_scores(judge.score(PAIRS), expected)
+    assert events == ["tokenise", "batch"] * 2
+
+
 def test_bf16_is_kept_only_where_it_agrees_with_fp32(save_judge, monkeypatch):
     monkeypatch.setattr("nligen.judging.layers.has_packed_kernel", lambda: False)  # as on a GPU
 
@@ -271,6 +292,20 @@ def test_bf16_is_kept_only_where_it_agrees_with_fp32(save_judge, monkeypatch):
 def test_the_gpu_agrees_with_the_cpu(save_judge):
     on_cpu, on_gpu = (Judge.load(save_judge(), torch.device(name)).score(PAIRS) for name in ("cpu", "cuda"))
     torch.testing.assert_close(torch.tensor(on_gpu), torch.tensor(on_cpu), atol=0.03, rtol=0)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize(("kind", "changes"), [ARCHITECTURES[1], ARCHITECTURES[4]])
+@torch.no_grad()
+def test_a_batch_in_bf16_never_waits_for_the_gpu(kind, changes):
+    classifier, batch = as_classifier(random_model(kind, changes), torch.device("cuda")), padded_batch(10)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        with torch.autocast("cuda", torch.bfloat16):
+            logits = classifier(**batch)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    torch.testing.assert_close(logits.float().cpu(), random_model(kind, changes)(**batch).logits, atol=0.2, rtol=0)
 
 
 def test_a_spaniel_entails_a_dog_one_way_only(minilm):

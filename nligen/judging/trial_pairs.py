@@ -1,0 +1,53 @@
+"""The (premise, hypothesis) pairs on which an int8 judge is fitted and then tried. They need no labels."""
+
+# They show how large each channel of each layer gets, so they vary in subject, length and characters.
+FITTING = (
+    ("A man in a blue jacket sells fruit at a crowded street market.", "Someone is working outdoors."),
+    ("Two children splash in a fountain", "the kids are asleep"),
+    ("The tenant shall pay $1,250 by the 5th of each month (see Section 4.2).", "Rent is due monthly."),
+    ("Statins lower LDL cholesterol by 30-50% in most adults.", "Statins do not change blood lipids."),
+    ("`git fetch` downloads commits but never merges them.", "Fetching leaves your branch as it was."),
+    ("well i mean we used to go camping but um not since the baby", "We still camp every weekend."),
+    ('"Who left the gate open?" Marta asked. Nobody answered.', "Marta knew who had done it!"),
+    ("Lisbon was rebuilt after the earthquake of 1755; little of the old centre survives.", "Lisbon is in Spain."),
+    ("It rained.", "The ground is wet."),
+    ("A woman is cutting onions.", "A woman is cutting onions for a soup."),
+    ("Neither candidate won a majority, so a second round was held in June.", "There were two rounds of voting."),
+    ("The café's Wi-Fi isn't free after 6 pm.", "Customers never pay for Wi-Fi."),
+)
+
+# Arguable on purpose: rounding moves a score most where the judge is unsure.
+TRYING = (
+    ("A man sits on a bench with his eyes closed.", "A man is sleeping."),
+    ("A girl in a red coat runs past a shop.", "A girl is going to school."),
+    ("Three people stand around a grill.", "People are cooking."),
+    ("A dog jumps for a ball in the snow.", "A pet is playing."),
+    ("A woman holds a violin on a stage.", "The woman is singing."),
+    ("Workers in helmets look at a hole.", "Men are digging."),
+    ("A crowd watches a cyclist go by.", "There is a race."),
+    ("An old man feeds pigeons.", "A man is eating in a park."),
+    ("A boy is standing in a lake.", "A boy is swimming."),
+    ("Two women hug at a station.", "Two women are waiting for a train."),
+    ("Refunds usually take two weeks.", "Refunds take 14 days."),
+    ("The plan includes 5 GB of data.", "The plan includes 2 GB of data."),
+    ("Either party may end this agreement in writing.", "The buyer can cancel by email."),
+    ("The licence cannot be transferred without consent.", "The licence can be transferred."),
+    ("The supplier is not liable for delays.", "The supplier is liable for damage."),
+    ("The drug reduced tumours in mice.", "The drug treats cancer."),
+    ("Few patients reported side effects.", "Some patients had no side effects."),
+    ("Smoking is linked to heart disease.", "Smoking causes heart disease."),
+    ("The function returns an error on empty input.", "The function crashes."),
+    ("Variables are immutable by default.", "Variables cannot be changed."),
+    ("The cache is cleared at each restart.", "Restarting deletes data."),
+    ("Sales rose slightly in March.", "March was a good month."),
+    ("The minister denied that she would resign.", "The minister will stay."),
+    ("He almost missed the last bus.", "He was late."),
+    ("The museum opened in 1998.", "The museum was built in the 1990s."),
+    ("yeah i don't really watch the news much", "I never watch the news."),
+    ("The lawyer thanked the doctor.", "The doctor thanked the lawyer."),
+    ("Most of the seats were taken.", "The hall was full."),
+    ("She stopped drinking coffee.", "She dislikes coffee."),
+    ("The river floods every spring.", "The river is dry in summer."),
+    ("Anna tried to open the window.", "The window was shut."),
+    ("The team lost only once.", "The team won its other games."),
+)
