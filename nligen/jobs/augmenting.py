@@ -26,6 +26,8 @@ from .worker import Worker
 
 logger = logging.getLogger(__name__)
 
+_PATIENT_ONE_IN = 4  # of --max-attempts
+
 
 class Augmentation:
     """Opens the input and finds the models, so that any fault in them is reported before one is loaded."""
@@ -115,7 +117,8 @@ class AugmentShard:
             hypotheses.append(hypothesis)
             if self.drafter.can_write_for(worker, row, tally):
                 for label, number in Counter(row[WANTED]).items():
-                    slots.append(Slot(hypothesis, label, number, number * self.settings.max_attempts))
+                    attempts = number * self.settings.max_attempts
+                    slots.append(Slot(hypothesis, label, number, attempts, patience=attempts // _PATIENT_ONE_IN))
         wanted = sum(slot.lacking for slot in slots)
 
         def report(detail: str) -> None:

@@ -1,7 +1,8 @@
 """Filling a shard's slots in rounds, generating and judging no more than they still lack.
 
 A premise that takes a capped shortcut, or is much like one already kept, is second choice. It waits unjudged while its
-slot tries for a better one, so the room under a cap goes to the slots that have nothing else.
+slot tries for a better one, so the room under a cap goes to the slots that have nothing else. A premise whose words
+give its label away waits too, but only as long as its slot has patience.
 """
 
 from collections import Counter
@@ -9,14 +10,17 @@ from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ..judging.checks import DUPLICATE, duplicate_key, failed_check
+from ..labels import LABELS
 from ..rows import REASON, Row, stored_label
 from ..text import words, words_changed
 from .caps import Cap, Quota
 from .drafting import Order
 from .planning import EXCLUDED
+from .tells import Tells
 
 CAPPED, SURPLUS = "capped", "surplus"
 _MIN_DIFFERENCE = 0.25  # premises are alike unless this share of their words, and more than one, differ
+_MAX_TELL = 1.2  # times chance
 
 
 class Hypothesis:
@@ -38,12 +42,21 @@ class Hypothesis:
         self.kept.append(row)
         self.taken.add(duplicate_key(row["premise"]))
 
+    def premises(self) -> dict[str, list[str]]:
+        """By label: the kept ones, or where there are none yet, the candidates that stand in for them."""
+        return {
+            label: [row["premise"] for row in self.kept if row["label"] == label]
+            or [row["premise"] for row in self.candidates if row["label"] == label]
+            for label in LABELS
+        }
+
 
 @dataclass(eq=False)
 class Candidate:
     row: Row
     caps: list[Cap]
     judged: bool = False
+    tell: float = 0.0
 
 
 @dataclass(eq=False)
@@ -52,6 +65,7 @@ class Slot:
     asked: str
     lacking: int
     attempts_left: int
+    patience: int = 0  # attempts that may go to replacing premises which give their label away
     waiting: list[Candidate] = field(default_factory=list)  # passed the cheap checks; neither kept nor rejected yet
 
     @property
@@ -72,7 +86,11 @@ class Selection:
     def fill(self) -> None:
         """Afterwards every candidate of every hypothesis is either kept or has a reason."""
         while self._draw():
+            self._find_tells()
             self._settle(last_resort=False)
+            for slot in self.slots:
+                if any(candidate.tell > _MAX_TELL for candidate in slot.waiting):
+                    slot.patience -= slot.lacking
         self._settle(last_resort=True)
         for slot in self.slots:
             for candidate in slot.waiting:
@@ -96,6 +114,13 @@ class Selection:
                     Candidate(row, [c for c in self.caps if c.label == slot.label and c.applies(*pair)])
                 )
         return bool(orders)
+
+    def _find_tells(self) -> None:
+        hypotheses = dict.fromkeys(slot.hypothesis for slot in self.slots)
+        tells = Tells({hypothesis.row["hypothesis"]: hypothesis.premises() for hypothesis in hypotheses})
+        for slot in self.slots:
+            for candidate in slot.waiting if slot.lacking else ():
+                candidate.tell = tells.of(candidate.row["premise"], candidate.row["hypothesis"], slot.label)
 
     def _check(self, slot: Slot, row: Row) -> str | None:
         if row["premise"] in self.held_out:
@@ -140,14 +165,14 @@ class Selection:
 
         picks = []
         for slot in self.slots:
-            options = list(slot.waiting)
+            options = [one for one in slot.waiting if last_resort or slot.patience <= 0 or one.tell <= _MAX_TELL]
             siblings = [row["premise"] for row in slot.hypothesis.kept if row["label"] == slot.label]
             for _ in range(min(slot.lacking, len(options))):
                 gaps = {c: _difference(c.row["premise"], siblings) for c in options if is_open(c, slot.label)}
                 usable = [candidate for candidate, gap in gaps.items() if last_resort or gap >= _MIN_DIFFERENCE]
                 if not usable:
                     break
-                best = min(usable, key=lambda candidate: (len(candidate.caps), -gaps[candidate]))
+                best = min(usable, key=lambda candidate: (len(candidate.caps), -gaps[candidate], candidate.tell))
                 options.remove(best)
                 siblings.append(best.row["premise"])
                 quota.add(slot.label, best.caps)

@@ -103,3 +103,24 @@ def test_a_premise_of_the_input_is_not_added_again_under_any_label():
     given = [{"premise": PLAIN.lower(), "label": "neutral"}]
     kept, reasons, judged, _ = select([[PLAIN]], "contradiction", given=given)
     assert (kept, judged, reasons) == ([], [], {"duplicate": 4})
+
+
+@pytest.mark.parametrize(("patience", "asleep"), [(0, 30), (1, 5)])
+def test_a_word_that_gives_the_label_away_is_replaced_while_the_slot_has_patience(patience, asleep):
+    def premise(number, label, sample):
+        lazy = label == "contradiction" and (sample == 0 or number < 5)  # five hypotheses get nothing better
+        return f"Courier {number} has a parcel and is {'sleeping' if lazy else 'waiting'} by {label}{number}x{sample}."
+
+    def write(orders):
+        return [
+            row | {"premise": premise(row["number"], label, sample), "label": label, "finished": True}
+            for row, label, sample in orders
+        ]
+
+    hypotheses = [Hypothesis({"hypothesis": f"Courier {n} has a parcel.", "number": n}) for n in range(30)]
+    slots = [Slot(one, label, 1, 8, patience) for one in hypotheses for label in ("neutral", "contradiction")]
+    Selection(slots, write, lambda rows: None, [], Quota(first_is_free=False)).fill()
+    kept = [row for one in hypotheses for row in one.kept]
+    assert len(kept) == 60
+    assert sum("sleeping" in row["premise"] for row in kept) == asleep
+    assert all(slot.attempts_left >= 8 - 1 - patience for slot in slots)
