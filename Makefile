@@ -8,7 +8,7 @@ demo: $(VENV)/installed
 	$(BIN)/nligen augment recipes/examples/hypotheses.txt --recipe demo -o demo-output --overwrite
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
