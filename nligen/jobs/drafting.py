@@ -38,7 +38,7 @@ class Drafter:
         folder = locate_model(settings.model)
         is_path = Path(settings.model).resolve() == folder.path.resolve()
         return cls(
-            ModelRef(str(folder.path.resolve()) if is_path else settings.model, folder.identity),
+            ModelRef(str(folder.path.resolve()) if is_path else settings.model, folder.identity, settings.fast),
             folder.sampling(settings.seed, settings.temperature, settings.guidance, settings.style),
             folder.licence,
         )

@@ -15,14 +15,14 @@ from .config import Sampling
 from .decoding import Decoder, Draws, Pieces
 from .folder import ModelFolder
 from .layers import END, pad
-from .precision import mixed_precision, prepare_to_write, uses_bf16
+from .precision import mixed_precision, precision_of, prepare_to_write
 from .tokenizers import Tokenizer
 from .traits import BIN_COUNTS, Traits
 from .weights import load_model
 
 _PARAPHRASE = "paraphrase"
-# Hypothesis tokens in a batch, counting each of guidance's three views. T5 keeps about 0.2 MB for each.
-_BATCH_TOKENS = {"lstm": 8192, "t5": 4608}
+# Hypothesis tokens in a batch, counting each of guidance's three views. T5 keeps about 0.12 MB for each.
+_BATCH_TOKENS = {"lstm": 8192, "t5": 8192}
 _CUDA_BATCH_FACTOR = 16
 _MAX_CHARACTERS_A_TOKEN = 32
 
@@ -45,7 +45,7 @@ class Writer:
         self._model, self._tokenizer = model, tokenizer
         self._device = model.trait_counts.device
         self._pieces = Pieces.of(tokenizer, model.backbone.vocabulary, self._device)
-        self._bf16 = model.size.backbone != "lstm" and uses_bf16(self._device)
+        self.precision = precision_of(model)
         self._trait_pools: dict[tuple[str, Sampling], tuple[np.ndarray, np.ndarray]] = {}
 
     def fits(self, hypothesis: str) -> bool:
@@ -83,7 +83,7 @@ class Writer:
         place, labels, bins, noise, *rest = (torch.from_numpy(np.array(one)).to(self._device) for one in columns)
         draws = Draws(place, Condition(labels, bins), (2 * noise - 1).erfinv() * 2**0.5, *rest)
         hypotheses = pad([tokens[text] for text in places], self._device)
-        with torch.inference_mode(), mixed_precision(self._device, self._bf16):
+        with torch.inference_mode(), mixed_precision(self._device, self.precision == "bf16"):
             written = Decoder(self._model, hypotheses, draws, sampling, self._pieces).finish()
         return [
             self._draft(ids[:limit], request.hypothesis)

@@ -63,9 +63,11 @@ class BiLSTM(nn.Module):
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
         positions = torch.arange(mask.size(1), device=mask.device)
         mirror = torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions)[..., None]  # (B, T, 1)
-        for rightward, leftward in zip(self.rightward, self.leftward, strict=True):
-            backwards = leftward(states.gather(1, mirror.expand_as(states)))[0]
-            states = torch.cat([rightward(states)[0], backwards.gather(1, mirror.expand_as(backwards))], -1)
+        states = states.float()
+        with torch.autocast(states.device.type, enabled=False):  # it would run cuDNN's LSTM in fp16, not bf16
+            for rightward, leftward in zip(self.rightward, self.leftward, strict=True):
+                backwards = leftward(states.gather(1, mirror.expand_as(states)))[0]
+                states = torch.cat([rightward(states)[0], backwards.gather(1, mirror.expand_as(backwards))], -1)
         return states
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..kernels import Int8Linear, PackedLinear, has_int8_kernel, has_packed_kernel
+from ..kernels import Int8Linear, PackedLinear, has_int8_kernel, has_packed_kernel, release_freed_memory
 from .caae import CAAE
 from .t5 import T5Backbone
 
@@ -57,7 +57,15 @@ def prepare_to_write(model: CAAE, device: torch.device, fast: bool) -> CAAE:
         backbone.output_layer = make(backbone.frozen.lm_head.weight)
         for weight in backbone.frozen.parameters():
             weight.data = weight.data.clone()  # lets go of the checkpoint, which is mapped into memory as a whole
+        release_freed_memory()
     return model.to(device)
+
+
+def precision_of(model: CAAE) -> str:
+    """What the backbone's products run in, for the manifest."""
+    if any(isinstance(module, Int8Linear) for module in model.modules()):
+        return "int8"
+    return "bf16" if isinstance(model.backbone, T5Backbone) and uses_bf16(model.trait_counts.device) else "fp32"
 
 
 def uses_bf16(device: torch.device) -> bool:

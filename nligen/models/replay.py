@@ -31,4 +31,4 @@ def repeat(step: Callable[[], None], times: int, device: torch.device) -> None:
 
 @functools.cache
 def _recording_stream(device: torch.device) -> torch.cuda.Stream:
-    return torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+    return torch.cuda.Stream(device)

@@ -13,6 +13,7 @@ import torch
 
 from ..errors import NligenError
 from ..models.caae import CAAE
+from ..models.precision import mixed_precision, precision_of
 from ..progress import OnProgress, Progress
 from .batches import Batch, Tokenised, collate, epoch_batches
 from .checkpoints import Optimizers, Position, load_checkpoint, save_checkpoint
@@ -44,6 +45,7 @@ class Trainer:
         }
         self.position = load_checkpoint(checkpoint, model, self.optimizers) if checkpoint.exists() else Position()
         self._recent: dict[str, list[float]] = defaultdict(list)  # losses since the last validation
+        self._bf16 = precision_of(model) == "bf16"  # for products only: weights and Adam's moments stay fp32
 
     def run(
         self,
@@ -88,11 +90,14 @@ class Trainer:
         position, settings = self.position, self.recipe.losses
         chance = random.Random(f"{self.recipe.seed} step {position.step}")
         torch.manual_seed(chance.getrandbits(63))
+        precision = mixed_precision(batch.premises.device, self._bf16)
         if settings.adversarial and chance.random() < settings.discriminator_chance:
-            loss = discriminator_loss(self.model, batch, settings)
+            with precision:
+                loss = discriminator_loss(self.model, batch, settings)
             self._update("discriminative", loss, {"discriminator": loss})
         else:
-            losses = generative_losses(self.model, batch, settings)
+            with precision:
+                losses = generative_losses(self.model, batch, settings)
             total = torch.stack([getattr(settings, name) * loss for name, loss in losses.items()]).sum()
             self._update("generative", total, losses)
             position.batch += 1

@@ -65,3 +65,23 @@ def test_int8_training_follows_the_exact_gradient(build, batch):
     train_in_int8(rounded)
     assert any(isinstance(module, Int8BothWays) for module in rounded.modules())
     assert torch.cosine_similarity(gradient(rounded), gradient(build("t5")), 0) > 0.95
+
+
+def test_mixed_precision_training_follows_fp32_and_keeps_fp32_weights(build, batch, tmp_path, monkeypatch):
+    def losses_of_a_few_steps():
+        trainer = Trainer(build("t5"), [], Recipe(losses=Losses(contrast=1)), tmp_path / "checkpoint")
+        for _ in range(6):
+            trainer.step(batch)
+        assert {weight.dtype for weight in trainer.model.parameters()} == {torch.float32}
+        return torch.tensor([value for values in trainer._recent.values() for value in values])
+
+    exact = losses_of_a_few_steps()
+    monkeypatch.setattr("nligen.models.precision.uses_bf16", lambda device: True)
+    assert 0 < (losses_of_a_few_steps() - exact).abs().max() < 0.1
+
+
+def test_the_contrast_loss_asks_nothing_of_the_words_that_the_traits_already_tell(build, batch):
+    model = build("t5")  # untrained adapters: every label gives the same likelihood
+    assert generative_losses(model, batch, Losses(contrast=1))["contrast"].item() == pytest.approx(1.0986, abs=1e-3)
+    model.trait_counts[(batch.condition.labels, *batch.condition.traits.unbind(1))] = 1000
+    assert generative_losses(model, batch, Losses(contrast=1))["contrast"] < 0.2
