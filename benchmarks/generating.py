@@ -1,0 +1,159 @@
+"""How fast does nligen write premises?
+
+    python benchmarks/generating.py HYPOTHESES --model caae-open --hypotheses 16 [--threads N]
+    python benchmarks/generating.py HYPOTHESES --model caae-snli --hypotheses 512
+
+Each hypothesis gets 4 premises for each of 3 labels, from a model that is loaded and warmed up. A T5 model is set
+beside transformers' `generate`, and an LSTM beside the machine's rate of matrix products. Prints JSON.
+"""
+
+import argparse
+import json
+import random
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from measuring import CLOCKS, hardware, timed
+from torch import Tensor
+
+from nligen.devices import pick_device
+from nligen.hub import fetch_checkpoint, quiet_libraries
+from nligen.io.source import open_source
+from nligen.jobs.drafting import chunks_by_length
+from nligen.jobs.worker import Worker
+from nligen.labels import LABELS
+from nligen.models.config import Sampling
+from nligen.models.folder import DEFAULT_MODEL, ModelFolder, locate_model
+from nligen.models.generator import Generator, Request
+from nligen.models.layers import PAD, pad
+from nligen.models.weights import backbone_tokenizer, load_model
+
+SAMPLES = 4
+PREMISES_EACH = SAMPLES * len(LABELS)
+PEER_BATCH = 4  # hypotheses; their 144 decoder rows are past the size at which a CPU's products level off
+SQUARE = 1024
+
+
+def requests_for(hypotheses: Sequence[str]) -> list[Request]:
+    return [Request(text, label, sample) for text in hypotheses for label in LABELS for sample in range(SAMPLES)]
+
+
+def write(generator: Generator, requests: Sequence[Request], sampling: Sampling, device: torch.device) -> list[str]:
+    """In the chunks that the commands use."""
+    premises: dict[int, str] = {}
+    for chunk in chunks_by_length([len(request.hypothesis) for request in requests], Worker(str(device)).chunk_size):
+        drafts = generator.generate([requests[row] for row in chunk], sampling)
+        premises.update((row, draft.premise) for row, draft in zip(chunk, drafts, strict=True))
+    return [premises[row] for row in range(len(requests))]
+
+
+class TransformersWriter:
+    """The bare backbone under `generate`, made to write given premises while it does the work of guidance.
+
+    It is spared the adapters and the prior, and encodes each hypothesis once.
+    """
+
+    def __init__(self, folder: ModelFolder, sampling: Sampling, device: torch.device, precision: str) -> None:
+        from transformers import AutoModelForSeq2SeqLM
+
+        size = folder.config.architecture
+        dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+        with quiet_libraries():
+            checkpoint = fetch_checkpoint(size.backbone, size.backbone_revision)
+            self.model: Any = AutoModelForSeq2SeqLM.from_pretrained(checkpoint, dtype=dtype).to(device)
+        self.tokenizer, self.sampling, self.device = backbone_tokenizer(size), sampling, device
+        self.views = len(LABELS) if sampling.guidance else 1
+
+    def write(self, hypotheses: Sequence[str], premises: Sequence[str]) -> None:
+        for start in range(0, len(hypotheses), PEER_BATCH):
+            texts = hypotheses[start : start + PEER_BATCH]
+            inputs = pad([self.tokenizer.encode(text, text) for text in texts], self.device)
+            rows = range(start * PREMISES_EACH, (start + len(texts)) * PREMISES_EACH)
+            ids = [self.tokenizer.encode(premises[row], hypotheses[row // PREMISES_EACH]) for row in rows]
+            targets = pad(ids, self.device).repeat_interleave(self.views, 0)
+            mask, copies = inputs != PAD, PREMISES_EACH * self.views
+            with torch.inference_mode():
+                encoded = self.model.encoder(input_ids=inputs, attention_mask=mask)
+                encoded.last_hidden_state = encoded.last_hidden_state.repeat_interleave(copies, 0)
+                written = self.model.generate(
+                    encoder_outputs=encoded,
+                    attention_mask=mask.repeat_interleave(copies, 0),
+                    max_new_tokens=targets.size(1),
+                    logits_processor=[partial(self._guide, targets)],
+                )
+            if not torch.equal(written[:, 1:], targets):
+                raise SystemExit("transformers did not write the premises that it was given.")
+
+    def _guide(self, targets: Tensor, so_far: Tensor, logits: Tensor) -> Tensor:
+        log_probs = logits.log_softmax(-1).unflatten(0, (-1, self.views))
+        guided = log_probs[:, 0] + self.sampling.guidance * log_probs.log_softmax(1)[:, 0]
+        return guided.repeat_interleave(self.views, 0).scatter_(1, targets[:, so_far.size(1) - 1, None], 1e9)
+
+
+def beside_transformers(folder: ModelFolder, hypotheses: list[str], device: torch.device, clock: str) -> dict[str, Any]:
+    sampling, requests, seconds, premises = folder.sampling(), requests_for(hypotheses), {}, {}
+    for name in ("fast", "exact"):
+        generator = Generator(folder, device, fast=name == "fast")
+        write(generator, requests[:1], sampling, device)
+        premises[name], seconds[name] = timed(partial(write, generator, requests, sampling, device), device, clock)
+    peer = TransformersWriter(folder, sampling, device, generator.precision)
+    peer.write(hypotheses[:1], ["Yes."] * PREMISES_EACH)
+    _, seconds["transformers"] = timed(partial(peer.write, hypotheses, premises["exact"]), device, clock)
+    return {
+        "premises_a_second": {name: round(len(requests) / taken, 2) for name, taken in seconds.items()},
+        "ratios": {f"{name}/transformers": round(seconds["transformers"] / seconds[name], 2) for name in premises},
+        "fast_equal_to_exact": round(sum(map(str.__eq__, *premises.values())) / len(requests), 2),
+    }
+
+
+def product_rate(device: torch.device, clock: str) -> float:
+    """Operations a second on large square matrices, at the best of several tries."""
+    square = torch.randn(SQUARE, SQUARE, device=device)
+    return max(2 * SQUARE**3 / timed(lambda: square @ square, device, clock)[1] for _ in range(20))
+
+
+def beside_products(folder: ModelFolder, hypotheses: list[str], device: torch.device, clock: str) -> dict[str, Any]:
+    sampling, requests, generator = folder.sampling(), requests_for(hypotheses), Generator(folder, device)
+    write(generator, requests[:96], sampling, device)
+    premises, seconds = timed(partial(write, generator, requests, sampling, device), device, clock)
+    model, tokenizer = load_model(folder)
+    tokens = sum(len(tokenizer.encode(premise, "")) for premise in premises)
+    # Each written token meets each of the decoder's matrices once under each view. The encoder and prior do not count.
+    once_a_draw = ("memory.", "steering.")
+    weights = (weight for name, weight in model.backbone.named_parameters() if not name.startswith(once_a_draw))
+    a_token = 2 * sum(weight.numel() for weight in weights if weight.dim() == 2)
+    needed, rate = tokens * a_token * (len(LABELS) if sampling.guidance else 1), product_rate(device, clock)
+    return {
+        "premises_a_second": round(len(requests) / seconds, 1),
+        "tokens_a_premise": round(tokens / len(requests), 1),
+        "gigaflops": {"needed_products": round(needed / seconds / 1e9, 1), "machine": round(rate / 1e9, 1)},
+        "share_of_machine": round(needed / seconds / rate, 3),
+    }
+
+
+def sample_hypotheses(source: str, count: int) -> list[str]:
+    distinct = list(dict.fromkeys(record.hypothesis for record in open_source(source)))
+    return sorted(random.Random(0).sample(distinct, min(count, len(distinct))), key=len)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("source", help="a file of hypotheses")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--hypotheses", type=int, default=16)
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--clock", choices=CLOCKS, default="wall")
+    options = parser.parse_args()
+    device, folder = pick_device(options.device, options.threads), locate_model(options.model)
+    hypotheses = sample_hypotheses(options.source, options.hypotheses)
+    compare = beside_products if folder.config.architecture.backbone == "lstm" else beside_transformers
+    found = compare(folder, hypotheses, device, options.clock)
+    facts = {"model": folder.identity, "hypotheses": len(hypotheses), "clock": options.clock}
+    print(json.dumps(facts | found | {"hardware": hardware(device)}, indent=2))
+
+
+if __name__ == "__main__":
+    main()
