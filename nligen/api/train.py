@@ -70,7 +70,8 @@ def train(
     # What does not shape the weights may change between calls. Self-training writes its pairs with `decoding`.
     free = {"checkpoint_seconds", "name", "licence", "" if settings.self_training else "decoding"}
     fingerprint = {
-        **settings.model_dump(mode="json", exclude=free),
+        # Without defaults, so that a run goes on under a later version that knows more keys.
+        **settings.model_dump(mode="json", exclude=free, exclude_defaults=True),
         "init": start and start.identity,
         "judge revision": settings.pairs.judge and judge_identity(settings.pairs.judge),
         "--train": [[one.sha256, one.description] for one in sources],

@@ -101,6 +101,7 @@ def test_twelve_pairs_shrink_the_vocabulary_and_a_changed_run_is_refused(toy, tm
         first = train(toy, tmp_path / "run", *settings, data="twelve.jsonl")
     assert "vocabulary shrank from 8000" in caplog.text
     assert train(toy, tmp_path / "run", *settings, data="twelve.jsonl").model == first.model
+    assert "seed" not in json.loads((first.path / "training/run.json").read_text())  # nor any key of a later version
     with pytest.raises(InputError, match="differs in: seed"):
         train(toy, tmp_path / "run", *settings, "seed=1", data="twelve.jsonl")
     assert locate_model(first.path).identity == first.model
