@@ -88,7 +88,7 @@ class TransformersWriter:
 
     def _guide(self, targets: Tensor, so_far: Tensor, logits: Tensor) -> Tensor:
         log_probs = logits.log_softmax(-1).unflatten(0, (-1, self.views))
-        guided = log_probs[:, 0] + self.sampling.guidance * log_probs.log_softmax(1)[:, 0]
+        guided: Tensor = log_probs[:, 0] + self.sampling.guidance * log_probs.log_softmax(1)[:, 0]
         return guided.repeat_interleave(self.views, 0).scatter_(1, targets[:, so_far.size(1) - 1, None], 1e9)
 
 

@@ -81,7 +81,7 @@ class Judging(Running):
         return self
 
 
-# With the default models on a CPU, a shard of each default size takes two or three minutes.
+# With the default models on a CPU, a shard of each default size takes two to eight minutes of one core.
 
 
 class GenerateSettings(Generating):
@@ -101,7 +101,7 @@ class AugmentSettings(Generating, Judging):
     max_near_copies: Share = 0.20
     debias: bool = False
     complete: bool = False
-    shard_size: int = Field(default=64, ge=1)
+    shard_size: int = Field(default=128, ge=1)
 
 
 Settings = TypeVar("Settings", bound=Reading)

@@ -52,7 +52,7 @@ class Worker:
     @property
     def chunk_size(self) -> int:
         """Rows handed to a model at once: few on a CPU, so that progress shows, and enough to fill a GPU."""
-        return 96 if self.device.type == "cpu" else 2048
+        return 192 if self.device.type == "cpu" else 2048
 
     def generator(self, model: ModelRef) -> "Generator":
         if model not in self._generators:

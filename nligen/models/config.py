@@ -45,12 +45,11 @@ class Decoding(Strict):
     whole_words: bool = False  # choose at the start of a word only, and finish it with the likeliest pieces
     top_k: int = Field(default=20, ge=1)
     min_p: float = Field(default=0.05, ge=0, le=1)  # only tokens this likely, relative to the best one, may be written
-    repeat_penalty: float = Field(
-        default=0.0, ge=0
-    )  # nats charged for repeating two tokens more often than the hypothesis
-    copy_penalty: float = Field(
-        default=0.0, ge=0
-    )  # nats charged for going on with a verbatim copy, at the hypothesis's end
+    repeat_penalty: float = Field(default=0.0, ge=0)  # nats, for repeating two tokens more often than the hypothesis
+    copy_penalty: float = Field(default=0.0, ge=0)  # nats, for going on with a verbatim copy at the hypothesis's end
+    # A copy, an unfinished premise or one whose label guidance puts below this is drawn up to `redraws` more times.
+    min_confidence: float = Field(default=0.5, ge=0, le=1)
+    redraws: int = Field(default=0, ge=0)
 
 
 class Sampling(Decoding):

@@ -28,6 +28,11 @@ class Draws(NamedTuple):
     limits: Tensor  # (B,) the most tokens to write
 
 
+class Written(NamedTuple):
+    tokens: Tensor  # (B, steps); a row without END within its limit is unfinished
+    confidence: Tensor  # (B,) guidance's probability of the row's label, at its END; 1 without guidance
+
+
 class Pieces(NamedTuple):
     """What decoding knows of each token, (vocabulary,) each."""
 
@@ -59,11 +64,11 @@ class Decoder:
             "written": torch.full((rows, self.steps + 1), PAD, device=self.device),  # column 0 is the first input
             "verbatim": torch.ones(rows, 1, dtype=torch.bool, device=self.device),  # a copy of the hypothesis so far
             "evidence": torch.zeros(rows, views, 1, device=self.device),  # log p(each view's label | premise so far)
+            "confidence": torch.zeros(rows, 1, device=self.device),  # 0 until the row's first END
         }
 
-    def finish(self) -> Tensor:
-        """Token ids (B, steps). A row without END within its limit is unfinished."""
-        premises = self.state["written"][:, 1:].clone()
+    def finish(self) -> Written:
+        result = Written(self.state["written"][:, 1:].clone(), self.state["confidence"][:, 0].clone())
         stride = 1 if self.device.type == "cpu" else _STEPS_BETWEEN_SYNCS
         for start in range(0, self.steps, stride):
             stop = min(start + stride, self.steps)
@@ -72,11 +77,12 @@ class Decoder:
             written = self.state["written"]
             ended = (written[:, start + 1 : stop + 1] == END).any(1) | (self.state["limit"] <= stop)
             if ended.any():
-                premises[self.state["row"][ended]] = written[ended, 1:]
+                rows = self.state["row"][ended]
+                result.tokens[rows], result.confidence[rows] = written[ended, 1:], self.state["confidence"][ended, 0]
                 if ended.all():
                     break
                 self._drop(ended)
-        return premises
+        return result
 
     def step(self) -> None:
         state, settings = self.state, self.settings
@@ -95,7 +101,9 @@ class Decoder:
 
         state["evidence"].copy_(posterior.gather(2, picks[:, None].expand_as(state["evidence"])))
         state["verbatim"].copy_(copies.gather(1, picks))
-        state["written"].index_copy_(1, self.position.add_(1), candidates.gather(1, picks))
+        tokens = candidates.gather(1, picks)
+        state["confidence"].add_(state["evidence"][:, 0].exp() * ((tokens == END) & (state["confidence"] == 0)))
+        state["written"].index_copy_(1, self.position.add_(1), tokens)
 
     def _penalised(self, scores: Tensor, candidates: Tensor, previous: Tensor, copies: Tensor) -> Tensor:
         settings, pieces, hypothesis = self.settings, self.pieces, self.state["hypothesis"]

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from ..devices import batches_by_length, run_halving
 from ..errors import InputError
 from ..labels import ENTAILMENT, LABELS
+from ..text import words
 from .caae import CAAE, Condition
 from .config import Sampling
 from .decoding import Decoder, Draws, Pieces
@@ -38,6 +40,11 @@ class Draft(NamedTuple):
     finished: bool
 
 
+class _Attempt(NamedTuple):
+    confidence: float
+    draft: Draft
+
+
 class Writer:
     """Writes premises with a model that is already in memory."""
 
@@ -57,20 +64,32 @@ class Writer:
         )
 
     def generate(self, requests: Sequence[Request], sampling: Sampling) -> list[Draft]:
+        """A draft for each request: its first that the model is sure of, or else its surest."""
+        best = self._attempt(requests, sampling, 0)
+        for attempt in range(1, sampling.redraws + 1):
+            doubtful = [row for row, (confidence, _) in enumerate(best) if confidence < sampling.min_confidence]
+            again = self._attempt([requests[row] for row in doubtful], sampling, attempt)
+            for row, new in zip(doubtful, again, strict=True):
+                best[row] = new if new.confidence > best[row].confidence else best[row]
+        return [draft for _, draft in best]
+
+    def _attempt(self, requests: Sequence[Request], sampling: Sampling, attempt: int) -> list[_Attempt]:
         tokens = {text: self._tokenizer.encode(text, text) for text in {request.hypothesis for request in requests}}
         budget = _BATCH_TOKENS["lstm" if self._model.size.backbone == "lstm" else "t5"]
         budget *= _CUDA_BATCH_FACTOR if self._device.type == "cuda" else 1
         budget //= len(LABELS) if sampling.guidance else 1
-        drafts: dict[int, Draft] = {}
+        drafts: dict[int, _Attempt] = {}
+        write = partial(self._write, tokens=tokens, sampling=sampling, attempt=attempt)
         for rows in batches_by_length([len(tokens[request.hypothesis]) for request in requests], budget):
-            written = run_halving(lambda batch: self._write(batch, tokens, sampling), [requests[row] for row in rows])
-            drafts.update(zip(rows, written, strict=True))
+            drafts.update(zip(rows, run_halving(write, [requests[row] for row in rows]), strict=True))
         return [drafts[row] for row in range(len(requests))]
 
-    def _write(self, requests: Sequence[Request], tokens: dict[str, list[int]], sampling: Sampling) -> list[Draft]:
+    def _write(
+        self, requests: Sequence[Request], tokens: dict[str, list[int]], sampling: Sampling, attempt: int
+    ) -> list[_Attempt]:
         places = {text: place for place, text in enumerate(dict.fromkeys(request.hypothesis for request in requests))}
         limits = [self._limit(len(tokens[request.hypothesis])) for request in requests]
-        uniforms = _uniforms(requests, sampling.seed, 1 + self._model.size.noise_size + max(limits))
+        uniforms = _uniforms(requests, sampling.seed, attempt, 1 + self._model.size.noise_size + max(limits))
         for_traits, for_noise, for_tokens = np.split(uniforms, [1, 1 + self._model.size.noise_size], axis=1)
         columns = (
             [places[request.hypothesis] for request in requests],
@@ -85,10 +104,13 @@ class Writer:
         hypotheses = pad([tokens[text] for text in places], self._device)
         with torch.inference_mode(), mixed_precision(self._device, self.precision == "bf16"):
             written = Decoder(self._model, hypotheses, draws, sampling, self._pieces).finish()
-        return [
-            self._draft(ids[:limit], request.hypothesis)
-            for ids, limit, request in zip(written.tolist(), limits, requests, strict=True)
-        ]
+        rows = zip(written.tokens.tolist(), written.confidence.tolist(), limits, requests, strict=True)
+        attempts = []
+        for ids, confidence, limit, (hypothesis, _, _) in rows:
+            draft = self._draft(ids[:limit], hypothesis)
+            is_useless = not draft.finished or words(draft.premise) == words(hypothesis)
+            attempts.append(_Attempt(0.0 if is_useless else confidence, draft))
+        return attempts
 
     def _limit(self, hypothesis_tokens: int) -> int:
         return min(2 * hypothesis_tokens + 32, 2 * self._model.size.max_tokens)
@@ -137,8 +159,8 @@ def _trained_label(label: str) -> str:
     return ENTAILMENT if label == _PARAPHRASE else label
 
 
-def _uniforms(requests: Sequence[Request], seed: int, count: int) -> np.ndarray:
+def _uniforms(requests: Sequence[Request], seed: int, attempt: int, count: int) -> np.ndarray:
     """(B, count) in (0, 1). A row's numbers are a hash of its request, and asking for more only adds to their end."""
-    keys = (f"{seed} {sample} {label} {hypothesis}".encode() for hypothesis, label, sample in requests)
+    keys = (f"{seed} {attempt} {sample} {label} {hypothesis}".encode() for hypothesis, label, sample in requests)
     digests = b"".join(hashlib.shake_128(key).digest(2 * count) for key in keys)
     return (np.frombuffer(digests, "<u2").reshape(-1, count).astype(np.float32) + 0.5) / 2**16

@@ -10,17 +10,20 @@ self_training:
   decoding: {temperature: 0.6, guidance: 4.0, style: close, min_p: 0.05, copy_penalty: 4.0, whole_words: true,
              min_length_ratio: 0.75, min_shared_content: 0.6, repeat_penalty: 2.0}
 decoding:
-  temperature: 0.3
+  temperature: 0.45
   guidance: 6.0
   guidance_memory: 1.0
   min_p: 0.04
   whole_words: true
-  copy_penalty: 4.0
+  copy_penalty: 6.0
   repeat_penalty: 2.0
   min_length_ratio: 0.75
   min_shared_content: 0.6
+  min_confidence: 0.85
+  redraws: 2
 pairs:
   min_words: 9
   max_words: 26
   whole_sentences: true
   judge: deberta-anli
+losses: {contrast: 0.3}

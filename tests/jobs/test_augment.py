@@ -135,7 +135,8 @@ def test_held_out_sentences_are_in_no_file(files, cli):
     files.hypotheses(3)
     assert cli("augment", "in.txt", "-o", "first", *LENIENT).code == 0
     hypotheses = Path("in.txt").read_text().splitlines()
-    premise = next(row["premise"] for row in files.read("first/data") if row["hypothesis"] == hypotheses[1])
+    first_draws = [row for row in files.read("first/data") if row["sample"] == 0]  # every run draws these
+    premise = next(row["premise"] for row in first_draws if row["hypothesis"] != hypotheses[0])
     files.jsonl([(hypotheses[0].lower(), premise, "neutral")], "test.jsonl")
     outcome = cli("augment", "in.txt", "-o", "set", *LENIENT, "--exclude", "test.jsonl", "--json")
     assert outcome.counts["input"]["excluded"] == 1

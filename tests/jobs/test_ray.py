@@ -87,7 +87,7 @@ def test_two_workers_finish_a_local_job_with_its_bytes_though_one_is_killed(file
 
 def test_augment_joins_a_cluster_at_an_address(files, cli):
     files.hypotheses(3)
-    command = ("augment", "in.txt", "--model", "caae-snli", "--judge", "minilm", "--shard-size", "2")
+    command = ("augment", "in.txt", "--model", "caae-snli", "--judge", "minilm", "--shard-size", "2", "--fast")
     assert cli(*command, "-o", "local").code == 0
     with running([sys.executable, "-c", CLUSTER], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as cluster:
         address = cluster.stdout.readline().strip()

@@ -42,7 +42,7 @@ def decoder_for(model, batch, device=CPU):
 
 
 def premises(decoder):
-    return [ids[:limit] for ids, limit in zip(decoder.finish().tolist(), LIMITS, strict=True)]
+    return [ids[:limit] for ids, limit in zip(decoder.finish().tokens.tolist(), LIMITS, strict=True)]
 
 
 def first_shortlist(decoder):
