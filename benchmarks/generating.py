@@ -93,7 +93,8 @@ class TransformersWriter:
 
 
 def beside_transformers(folder: ModelFolder, hypotheses: list[str], device: torch.device, clock: str) -> dict[str, Any]:
-    sampling, requests, seconds, premises = folder.sampling(), requests_for(hypotheses), {}, {}
+    sampling = folder.sampling().model_copy(update={"redraws": 0})  # both sides write each premise once
+    requests, seconds, premises = requests_for(hypotheses), {}, {}
     for name in ("fast", "exact"):
         generator = Generator(folder, device, fast=name == "fast")
         write(generator, requests[:1], sampling, device)

@@ -67,8 +67,8 @@ def open_rate(count: int, scratch: Path, device: torch.device) -> float:
     folder = ModelFolder(scratch, bundled.config.model_copy(update={"architecture": size}))
     short = captions()
     requests = requests_for([f"{next(short)} {next(short)}" for _ in range(count)])  # about 25 tokens each
-    generator = EvenLengths(folder, device)
-    return rate(count * PREMISES_EACH, lambda: write(generator, requests, folder.sampling(), device), device)
+    generator, sampling = EvenLengths(folder, device), folder.sampling().model_copy(update={"redraws": 0})
+    return rate(count * PREMISES_EACH, lambda: write(generator, requests, sampling, device), device)
 
 
 def judge_rate(count: int, scratch: Path, device: torch.device) -> float:

@@ -1,6 +1,6 @@
 """Does `nligen generate` take linear time and flat memory?
 
-    python benchmarks/scaling.py [--sizes 20000 200000] [--threads N]
+    python benchmarks/scaling.py [--sizes 20000 200000] [--threads N] [--guidance W]
 
 Runs the command once for each number of distinct hypotheses, and prints JSON. Exits 1 if a limit is passed.
 """
@@ -43,7 +43,7 @@ def hypotheses() -> Iterator[str]:
         yield " ".join(words).replace("A old", "An old") + "."
 
 
-def measure(size: int, threads: int | None) -> dict[str, float]:
+def measure(size: int, flags: list[str]) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "hypotheses.txt"), Path(folder, "premises.jsonl")
         with source.open("w") as lines:
@@ -51,7 +51,7 @@ def measure(size: int, threads: int | None) -> dict[str, float]:
         command = [sys.executable, "-m", "nligen.commands.main", "generate", str(source), "-o", str(output)]
         command += ["--model", "caae-snli", "--label", "entailment", "--device", "cpu"]
         began = time.perf_counter()
-        with subprocess.Popen(command + (["--threads", str(threads)] if threads else [])) as process:
+        with subprocess.Popen(command + flags) as process:
             _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         if status:
@@ -71,8 +71,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sizes", type=int, nargs=2, default=[20_000, 200_000], metavar=("SMALL", "LARGE"))
     parser.add_argument("--threads", type=int)
+    parser.add_argument("--guidance", type=float, help="0 is faster, which gives the job's own costs more weight")
     options = parser.parse_args()
-    small, large = (measure(size, options.threads) for size in options.sizes)
+    flags = [f"--{name}={value}" for name in ("threads", "guidance") if (value := getattr(options, name)) is not None]
+    small, large = (measure(size, flags) for size in options.sizes)
     ratios = {name: large[name] / small[name] for name in small}
     passed = (
         ratios["seconds"] <= TIME_SLACK * ratios["hypotheses"]

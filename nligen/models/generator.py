@@ -24,7 +24,7 @@ from .weights import load_model
 
 _PARAPHRASE = "paraphrase"
 # Hypothesis tokens in a batch, counting each of guidance's three views. T5 keeps about 0.12 MB for each.
-_BATCH_TOKENS = {"lstm": 8192, "t5": 8192}
+_BATCH_TOKENS = {"lstm": 8192, "t5": 6144}
 _CUDA_BATCH_FACTOR = 16
 _MAX_CHARACTERS_A_TOKEN = 32
 
@@ -41,7 +41,7 @@ class Draft(NamedTuple):
 
 
 class _Attempt(NamedTuple):
-    confidence: float
+    confidence: float  # below 0 for a copy or an unfinished premise
     draft: Draft
 
 
@@ -109,7 +109,7 @@ class Writer:
         for ids, confidence, limit, (hypothesis, _, _) in rows:
             draft = self._draft(ids[:limit], hypothesis)
             is_useless = not draft.finished or words(draft.premise) == words(hypothesis)
-            attempts.append(_Attempt(0.0 if is_useless else confidence, draft))
+            attempts.append(_Attempt(-1.0 if is_useless else confidence, draft))
         return attempts
 
     def _limit(self, hypothesis_tokens: int) -> int:

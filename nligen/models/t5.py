@@ -143,7 +143,8 @@ class T5Backbone(Backbone):
         final = self._decode(query.previous.expand(-1, views), state, retrieve, attend_own)
         own_logits = self.output_layer(final[:, 0].contiguous()).float() + query.forbidden
         tokens = own_logits.topk(min(max(query.wanted, _NORMALISED_OVER), self.vocabulary)).indices
-        logits = (final @ functional.embedding(tokens, self.frozen.lm_head.weight).mT).float()  # (B, V, tokens)
+        with torch.autocast(final.device.type, enabled=False):  # guidance would magnify bf16's rounding
+            logits = final.float() @ functional.embedding(tokens, self.frozen.lm_head.weight).mT  # (B, V, tokens)
         return Shortlist(tokens[:, : query.wanted], logits.log_softmax(-1)[..., : query.wanted])
 
     def _decode(self, tokens: Tensor, state: DecoderState, retrieve: Retrieve, attend_own: AttendOwn) -> Tensor:

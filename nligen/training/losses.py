@@ -59,7 +59,9 @@ def generative_losses(model: CAAE, batch: Batch, settings: Losses) -> dict[str, 
         losses[name] = sums[name].sum() / (batch.premises[part] != PAD).sum()
     if settings.contrast:
         rivals = _nll_under_other_labels(model, batch, hypothesis, memory, noise, back)
-        evidence = _log_trait_prior(model, batch.condition.rows(back)) - torch.stack([sums["auxiliary"], *rivals], 1)
+        evidence = -torch.stack([sums["auxiliary"], *rivals], 1)
+        if model.size.traits:
+            evidence = evidence + _log_trait_prior(model, batch.condition.rows(back))
         losses["contrast"] = -evidence.log_softmax(1)[:, 0].mean()
     return losses
 

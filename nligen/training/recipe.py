@@ -30,7 +30,7 @@ class SelfTraining(Strict):
 
     sentences: int = Field(default=1000, ge=1)
     samples: int = Field(default=1, ge=1)  # for each sentence and label
-    decoding: Decoding | None = None  # None: the recipe's `decoding`
+    decoding: Decoding | None = None  # what differs from the recipe's `decoding`
 
 
 class Losses(Strict):

@@ -1,6 +1,7 @@
 """Candidate pairs from plain sentences: the starting model writes a premise for each label."""
 
 import itertools
+import logging
 import random
 import time
 from collections import Counter
@@ -16,6 +17,8 @@ from ..progress import OnProgress, Progress
 from .journal import append_to_journal, read_journal
 from .pairs import Pair, fits_choice
 from .recipe import Recipe, SelfTraining
+
+logger = logging.getLogger(__name__)
 
 _SENTENCES_AT_ONCE = 96
 
@@ -33,7 +36,13 @@ def draft_pairs(
     suitable = [sentence for sentence in dict.fromkeys(sentences) if fits_choice(sentence, recipe.pairs)]
     random.Random(recipe.seed).shuffle(suitable)
     chosen = list(itertools.islice(filter(writer.fits, suitable), settings.sentences))
-    sampling = Sampling(seed=recipe.seed, **(settings.decoding or recipe.decoding).model_dump())
+    logger.info(
+        "Drafting for %d of %d sentences: at most self_training.sentences, of those that fit `pairs` and the model.",
+        len(chosen),
+        len(sentences),
+    )
+    changes = settings.decoding.model_dump(exclude_unset=True) if settings.decoding else {}
+    sampling = Sampling(seed=recipe.seed, **recipe.decoding.model_dump() | changes)
     done = {start: [Pair(*pair) for pair in pairs] for start, pairs in read_journal(journal)}
     for start in range(0, len(chosen), _SENTENCES_AT_ONCE):
         if start in done:

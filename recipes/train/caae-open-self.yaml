@@ -7,8 +7,7 @@ validations: 1
 dev_pairs: 32
 self_training:
   sentences: 864
-  decoding: {temperature: 0.6, guidance: 4.0, style: close, min_p: 0.05, copy_penalty: 4.0, whole_words: true,
-             min_length_ratio: 0.75, min_shared_content: 0.6, repeat_penalty: 2.0}
+  decoding: {temperature: 0.6, guidance: 4.0, guidance_memory: 0.0, min_p: 0.05, copy_penalty: 4.0, redraws: 0}
 decoding:
   temperature: 0.45
   guidance: 6.0
@@ -26,4 +25,3 @@ pairs:
   max_words: 26
   whole_sentences: true
   judge: deberta-anli
-losses: {contrast: 0.3}

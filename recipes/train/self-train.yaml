@@ -13,3 +13,4 @@ pairs:
   max_negating: 0.3
   max_quoting: 0.04
   max_near_copies: 0.12
+losses: {contrast: 0.3}  # learns from the misses what guidance should have avoided

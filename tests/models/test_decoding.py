@@ -69,3 +69,20 @@ def test_whole_words_keeps_rare_words_spelled_as_in_the_hypothesis(write):
         misspelled(write("neutral", temperature=1.5, min_p=0.01, whole_words=setting)) for setting in (False, True)
     )
     assert whole < loose
+
+
+def test_redraws_replace_copies_and_leave_sure_premises_alone(write):
+    once, again = (write("entailment", style="close", temperature=0.2, redraws=redraws) for redraws in (0, 3))
+    copies = [text.words(premise) == text.words(hypothesis) for premise, hypothesis in once]
+    assert sum(text.words(premise) == text.words(hypothesis) for premise, hypothesis in again) < sum(copies)
+    assert all(first == second for first, second, copy in zip(once, again, copies, strict=True) if not copy)
+
+
+def test_redraws_go_by_how_sure_guidance_is_of_the_label(write):
+    guided = {"guidance": 1, "guidance_memory": 1}
+    once = write("contradiction", **guided)
+    lax, strict = (
+        sum(map(tuple.__ne__, once, write("contradiction", **guided, redraws=1, min_confidence=least)))
+        for least in (0.3, 0.9)
+    )
+    assert lax < strict < len(once)

@@ -65,14 +65,33 @@ def test_the_gpu_writes_what_the_cpu_writes(folder, generator):
     assert sum(first == second for first, second in zip(on_cpu, on_gpu, strict=True)) >= 0.8 * len(REQUESTS)
 
 
-def test_the_open_model_stays_on_topic_keeps_rare_characters_and_uses_its_latent():
+@pytest.fixture(scope="module")
+def write_open():
     folder = locate_model("caae-open")
+    generator = Generator(folder, CPU)
+
+    def write(hypothesis, **settings):
+        requests = [Request(hypothesis, "entailment", sample) for sample in range(6)]
+        sampling = folder.sampling().model_copy(update={"redraws": 0} | settings)
+        return [draft.premise for draft in generator.generate(requests, sampling)]
+
+    return write
+
+
+def test_the_open_model_stays_on_topic_keeps_rare_characters_and_uses_its_latent(write_open):
     hypothesis = "The 東京 plant stores 10² litres of coolant before each winter."
-    requests = [Request(hypothesis, "entailment", sample) for sample in range(6)]
-    premises = [draft.premise for draft in Generator(folder, CPU).generate(requests, folder.sampling(temperature=0))]
+    premises = write_open(hypothesis, temperature=0)
     assert len(set(premises)) >= 3
     assert all(text.shared_content(premise, hypothesis) >= 0.5 for premise in premises)
     assert sum("東京" in premise and "10²" in premise for premise in premises) >= 4
+
+
+def test_the_open_model_keeps_names_and_numbers_in_both_styles_and_writes_more_when_rich(write_open):
+    hypothesis = "Veltrano shipped 4,250 kg of resin to Okonkwo Ltd in 2019."
+    close, rich = (write_open(hypothesis, style=style) for style in ("close", "rich"))
+    for premises in (close, rich):
+        assert sum(all(fact in one for fact in ("Veltrano", "4,250 kg", "Okonkwo", "2019")) for one in premises) >= 4
+    assert sum(map(len, rich)) > 1.15 * sum(map(len, close))
 
 
 @pytest.mark.parametrize("name", ["caae-snli", "caae-open"])
