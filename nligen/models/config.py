@@ -47,6 +47,7 @@ class Decoding(Strict):
     min_p: float = Field(default=0.05, ge=0, le=1)  # only tokens this likely, relative to the best one, may be written
     repeat_penalty: float = Field(default=0.0, ge=0)  # nats, for repeating two tokens more often than the hypothesis
     copy_penalty: float = Field(default=0.0, ge=0)  # nats, for going on with a verbatim copy at the hypothesis's end
+    short_rich_penalty: float = Field(default=0.0, ge=0)  # nats, for ending a rich premise before it is long
     # A copy, an unfinished premise or one whose label guidance puts below this is drawn up to `redraws` more times.
     min_confidence: float = Field(default=0.5, ge=0, le=1)
     redraws: int = Field(default=0, ge=0)

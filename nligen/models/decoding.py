@@ -13,8 +13,10 @@ from .config import Decoding
 from .layers import END, PAD
 from .replay import repeat
 from .tokenizers import Tokenizer
+from .traits import FIRST_RICH_LENGTH, RICH_RATIO
 
 _FORBIDDEN = -1e9
+_INNER_STOPS_UNTIL = 0.7  # of the hypothesis's length: an earlier full stop belongs to a number or a short form
 _STEPS_BETWEEN_SYNCS = 16  # finding the finished rows makes an accelerator wait for the host
 
 
@@ -39,13 +41,15 @@ class Pieces(NamedTuple):
     forbidden: Tensor
     joins_word: Tensor
     ends_in_letter: Tensor
+    full_stop: int = END
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, vocabulary: int, device: torch.device) -> "Pieces":
         forbidden = torch.zeros(vocabulary, device=device)
         forbidden[[PAD, tokenizer.unknown]] = forbidden[tokenizer.size :] = _FORBIDDEN  # the last are T5's sentinels
         edges = tokenizer.word_edges + [(False, False)] * (vocabulary - tokenizer.size)
-        return cls(forbidden, *torch.tensor(edges, device=device).unbind(1))
+        joins_word, ends_in_letter = torch.tensor(edges, device=device).unbind(1)
+        return cls(forbidden, joins_word, ends_in_letter, tokenizer.full_stop)
 
 
 class Decoder:
@@ -56,16 +60,24 @@ class Decoder:
         rows, self.steps = draws.uniforms.shape
         views = len(LABELS) if settings.guidance else 1
         self.position = torch.zeros(1, dtype=torch.long, device=self.device)
-        self.state = _start(model, hypotheses, draws, views) | {
-            "row": torch.arange(rows, device=self.device),
-            "hypothesis": functional.pad(hypotheses, (0, 1))[draws.hypothesis],  # ends in PAD
-            "uniforms": draws.uniforms.clone(),
-            "limit": draws.limits.clone(),
-            "written": torch.full((rows, self.steps + 1), PAD, device=self.device),  # column 0 is the first input
-            "verbatim": torch.ones(rows, 1, dtype=torch.bool, device=self.device),  # a copy of the hypothesis so far
-            "evidence": torch.zeros(rows, views, 1, device=self.device),  # log p(each view's label | premise so far)
-            "confidence": torch.zeros(rows, 1, device=self.device),  # 0 until the row's first END
-        }
+        self.state = (
+            _start(model, hypotheses, draws, views)
+            | {
+                "row": torch.arange(rows, device=self.device),
+                "hypothesis": functional.pad(hypotheses, (0, 1))[draws.hypothesis],  # ends in PAD
+                "uniforms": draws.uniforms.clone(),
+                "rich": draws.condition.traits[:, :1] >= FIRST_RICH_LENGTH,
+                "limit": draws.limits.clone(),
+                "written": torch.full((rows, self.steps + 1), PAD, device=self.device),  # column 0 is the first input
+                "verbatim": torch.ones(
+                    rows, 1, dtype=torch.bool, device=self.device
+                ),  # a copy of the hypothesis so far
+                "evidence": torch.zeros(
+                    rows, views, 1, device=self.device
+                ),  # log p(each view's label | premise so far)
+                "confidence": torch.zeros(rows, 1, device=self.device),  # 0 until the row's first END
+            }
+        )
 
     def finish(self) -> Written:
         result = Written(self.state["written"][:, 1:].clone(), self.state["confidence"][:, 0].clone())
@@ -115,9 +127,12 @@ class Decoder:
             if settings.repeat_penalty:
                 repeats = _times_following(candidates, previous, self.state["written"]) >= in_source.clamp(min=1)
                 scores = scores - settings.repeat_penalty * repeats
+        length_ratio = (self.position + 1) / (hypothesis != PAD).sum(1, keepdim=True)
         if settings.copy_penalty:
-            share_copied = (self.position + 1) / (hypothesis != PAD).sum(1, keepdim=True)
-            scores = scores - settings.copy_penalty * copies * share_copied
+            scores = scores - settings.copy_penalty * copies * length_ratio
+        if settings.short_rich_penalty:
+            ends = (candidates == END) | ((candidates == pieces.full_stop) & (length_ratio > _INNER_STOPS_UNTIL))
+            scores = scores - settings.short_rich_penalty * (ends & self.state["rich"] & (length_ratio < RICH_RATIO))
         return scores
 
     def _drop(self, ended: Tensor) -> None:

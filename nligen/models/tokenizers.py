@@ -28,6 +28,7 @@ class Tokenizer:
         self._pieces = SentencePieceProcessor(model_proto=model)
         self.size: int = self._pieces.vocab_size()
         self.unknown: int = self._pieces.unk_id()
+        self.full_stop: int = self._pieces.piece_to_id(".")
 
     @classmethod
     def train(cls, sentences: Iterable[str], size: int) -> "Tokenizer":

@@ -14,7 +14,8 @@ _LENGTH_RATIOS = (0.75, 0.95, 1.06, 1.4, 2.0)
 _WORDS_CHANGED = (2, 4, 7, 11)
 _SHARES_KEPT = (1 / 3, 0.6, 0.99)
 _EDIT_PLACES = (0.01, 0.34, 0.67)
-_FIRST_RICH_LENGTH = _LENGTH_RATIOS.index(1.4) + 1
+RICH_RATIO = 1.4
+FIRST_RICH_LENGTH = _LENGTH_RATIOS.index(RICH_RATIO) + 1
 
 
 class Traits(NamedTuple):
@@ -29,7 +30,7 @@ class Traits(NamedTuple):
 
     @property
     def style(self) -> Style:
-        return "rich" if self.length >= _FIRST_RICH_LENGTH else "close"
+        return "rich" if self.length >= FIRST_RICH_LENGTH else "close"
 
     def keeps(self, length_ratio: float, shared_content: float) -> bool:
         """Whether every premise with these traits has at least this length and this much of the hypothesis."""
@@ -38,7 +39,7 @@ class Traits(NamedTuple):
     @property
     def suits_paraphrase(self) -> bool:
         """About as long as the hypothesis, and more than a one-word edit."""
-        return 0 < self.length < _FIRST_RICH_LENGTH and self.changed > 0 and not self.quotes
+        return 0 < self.length < FIRST_RICH_LENGTH and self.changed > 0 and not self.quotes
 
 
 BIN_COUNTS = (*(len(edges) + 1 for edges in (_LENGTH_RATIOS, _WORDS_CHANGED, _SHARES_KEPT, _EDIT_PLACES)), 2, 2)

@@ -18,6 +18,7 @@ decoding:
   repeat_penalty: 2.0
   min_length_ratio: 0.75
   min_shared_content: 0.6
+  short_rich_penalty: 12.0
   min_confidence: 0.85
   redraws: 2
 pairs:

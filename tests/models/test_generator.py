@@ -1,6 +1,7 @@
 """Writing with the bundled models."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -89,8 +90,9 @@ def test_the_open_model_stays_on_topic_keeps_rare_characters_and_uses_its_latent
 def test_the_open_model_keeps_names_and_numbers_in_both_styles_and_writes_more_when_rich(write_open):
     hypothesis = "Veltrano shipped 4,250 kg of resin to Okonkwo Ltd in 2019."
     close, rich = (write_open(hypothesis, style=style) for style in ("close", "rich"))
+    facts = ("Veltrano", "4,250 ?(kg|kilograms)", "Okonkwo", "2019")
     for premises in (close, rich):
-        assert sum(all(fact in one for fact in ("Veltrano", "4,250 kg", "Okonkwo", "2019")) for one in premises) >= 4
+        assert sum(all(re.search(fact, one) for fact in facts) for one in premises) >= 4
     assert sum(map(len, rich)) > 1.15 * sum(map(len, close))
 
 
