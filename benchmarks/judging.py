@@ -22,7 +22,7 @@ import torch
 import transformers
 from measuring import CLOCKS, hardware, timed
 
-from nligen.devices import pick_device
+from nligen.devices import pick_device, uses_bf16
 from nligen.hub import quiet_libraries
 from nligen.io.source import open_source
 from nligen.jobs.settings import FilterSettings
@@ -65,7 +65,7 @@ def random_judge(folder: Path, device: torch.device, shape: dict[str, int] = ROB
         tokenizer.save_pretrained(folder)
         transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
     judge = Judge(Encoder(folder, "random", device), "random", LABELS)
-    judge.bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    judge.bf16 = uses_bf16(device)
     return judge
 
 

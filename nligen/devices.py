@@ -29,6 +29,10 @@ def pick_device(name: str = "auto", threads: int | None = None) -> torch.device:
     return torch.device(available[0] if name == "auto" else name)
 
 
+def uses_bf16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def _is_out_of_memory(error: Exception) -> bool:
     # The CPU and MPS allocators raise a plain RuntimeError.
     phrases = ("out of memory", "can't allocate memory")

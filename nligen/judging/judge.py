@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from ..devices import uses_bf16
 from ..errors import InputError, NligenError
 from ..labels import CONTRADICTION, ENTAILMENT, LABELS, NEUTRAL
 from .catalog import judge_identity, locate_judge
@@ -70,7 +71,7 @@ class Judge:
                 f"The outputs of {name} act as {', '.join(fitting)} on obvious pairs. "
                 f"{claim} {', '.join(given or names)}. To use it, give --judge-labels {','.join(fitting)}."
             )
-        if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        if uses_bf16(device):
             judge.try_bf16()
         return judge
 

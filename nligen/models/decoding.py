@@ -60,22 +60,19 @@ class Decoder:
         rows, self.steps = draws.uniforms.shape
         views = len(LABELS) if settings.guidance else 1
         self.position = torch.zeros(1, dtype=torch.long, device=self.device)
+        device = self.device
         self.state = (
             _start(model, hypotheses, draws, views)
             | {
-                "row": torch.arange(rows, device=self.device),
+                "row": torch.arange(rows, device=device),
                 "hypothesis": functional.pad(hypotheses, (0, 1))[draws.hypothesis],  # ends in PAD
                 "uniforms": draws.uniforms.clone(),
                 "rich": draws.condition.traits[:, :1] >= FIRST_RICH_LENGTH,
                 "limit": draws.limits.clone(),
-                "written": torch.full((rows, self.steps + 1), PAD, device=self.device),  # column 0 is the first input
-                "verbatim": torch.ones(
-                    rows, 1, dtype=torch.bool, device=self.device
-                ),  # a copy of the hypothesis so far
-                "evidence": torch.zeros(
-                    rows, views, 1, device=self.device
-                ),  # log p(each view's label | premise so far)
-                "confidence": torch.zeros(rows, 1, device=self.device),  # 0 until the row's first END
+                "written": torch.full((rows, self.steps + 1), PAD, device=device),  # column 0 is the first input
+                "verbatim": torch.ones(rows, 1, dtype=torch.bool, device=device),  # a copy of the hypothesis so far
+                "evidence": torch.zeros(rows, views, 1, device=device),  # log p(each view's label | premise so far)
+                "confidence": torch.zeros(rows, 1, device=device),  # 0 until the row's first END
             }
         )
 

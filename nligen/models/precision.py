@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..devices import uses_bf16
 from ..kernels import Int8Linear, PackedLinear, has_int8_kernel, has_packed_kernel, release_freed_memory
 from .caae import CAAE
 from .t5 import T5Backbone
@@ -68,13 +69,8 @@ def precision_of(model: CAAE) -> str:
     return "bf16" if isinstance(model.backbone, T5Backbone) and uses_bf16(model.trait_counts.device) else "fp32"
 
 
-def uses_bf16(device: torch.device) -> bool:
-    """Never fp16: T5 overflows in it."""
-    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-
-
 def mixed_precision(device: torch.device, enabled: bool) -> torch.autocast:
-    # Without its cache, since a CUDA graph must hold every cast that it needs.
+    # Never fp16: T5 overflows in it. Without the cache, since a CUDA graph must hold every cast that it needs.
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
 
