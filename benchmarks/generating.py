@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 from measuring import CLOCKS, hardware, timed
-from torch import Tensor
+from torch import Tensor, nn
 
 from nligen.devices import pick_device
 from nligen.hub import fetch_checkpoint, quiet_libraries
@@ -34,6 +34,7 @@ SAMPLES = 4
 PREMISES_EACH = SAMPLES * len(LABELS)
 PEER_BATCH = 4  # hypotheses; their 144 decoder rows are past the size at which a CPU's products level off
 SQUARE = 1024
+ONCE_A_DRAW = ("memory", "importance", "steering")  # parts of the LSTM backbone
 
 
 def requests_for(hypotheses: Sequence[str]) -> list[Request]:
@@ -115,22 +116,34 @@ def product_rate(device: torch.device, clock: str) -> float:
     return max(2 * SQUARE**3 / timed(lambda: square @ square, device, clock)[1] for _ in range(20))
 
 
+def operations(*parts: nn.Module) -> int:
+    """What it costs one token to meet each of their matrices once."""
+    return 2 * sum(weight.numel() for part in parts for weight in part.parameters() if weight.dim() == 2)
+
+
 def beside_products(folder: ModelFolder, hypotheses: list[str], device: torch.device, clock: str) -> dict[str, Any]:
-    sampling, requests, generator = folder.sampling(), requests_for(hypotheses), Generator(folder, device)
+    sampling = folder.sampling().model_copy(update={"redraws": 0})  # so that every written token is counted
+    requests, generator = requests_for(hypotheses), Generator(folder, device)
     write(generator, requests[:96], sampling, device)
     premises, seconds = timed(partial(write, generator, requests, sampling, device), device, clock)
     model, tokenizer = load_model(folder)
-    tokens = sum(len(tokenizer.encode(premise, "")) for premise in premises)
-    # Each written token meets each of the decoder's matrices once under each view. The encoder and prior do not count.
-    once_a_draw = ("memory.", "steering.")
-    weights = (weight for name, weight in model.backbone.named_parameters() if not name.startswith(once_a_draw))
-    a_token = 2 * sum(weight.numel() for weight in weights if weight.dim() == 2)
-    needed, rate = tokens * a_token * (len(LABELS) if sampling.guidance else 1), product_rate(device, clock)
+    written = sum(len(tokenizer.encode(premise, "")) for premise in premises)
+    read = sum(len(tokenizer.encode(request.hypothesis, "")) for request in requests)
+    views, rate = len(LABELS) if sampling.guidance else 1, product_rate(device, clock)
+    # Padding and finished rows count for nothing, and nor does work that is done once a draw or once a hypothesis.
+    each_step = [part for name, part in model.backbone.named_children() if name not in ONCE_A_DRAW]
+    decoder = views * written * operations(*each_step)
+    # The prior runs over the hypothesis's tokens. Both layers of its MLP are square for them.
+    mixing = 2 * operations(model.prior_mix[-1])
+    prior = views * read * (mixing + operations(model.prior_refine, model.compression)) if model.prior_refine else 0
     return {
         "premises_a_second": round(len(requests) / seconds, 1),
-        "tokens_a_premise": round(tokens / len(requests), 1),
-        "gigaflops": {"needed_products": round(needed / seconds / 1e9, 1), "machine": round(rate / 1e9, 1)},
-        "share_of_machine": round(needed / seconds / rate, 3),
+        "tokens_a_premise": round(written / len(requests), 1),
+        "machine_gigaflops": round(rate / 1e9, 1),
+        "share_of_machine": {
+            "decoder": round(decoder / seconds / rate, 3),
+            "decoder_and_prior": round((decoder + prior) / seconds / rate, 3),
+        },
     }
 
 

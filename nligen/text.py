@@ -3,6 +3,7 @@
 import difflib
 import functools
 import re
+from collections import Counter
 
 NEGATION_WORDS = ("no", "not", "never", "none", "nobody", "nothing", "neither", "nor", "cannot", "without", "unable")
 _NEGATION = re.compile(rf"\b(?:{'|'.join(NEGATION_WORDS)}|fail(?:s|ed)? to)\b|n['’]t\b", re.IGNORECASE)
@@ -24,6 +25,21 @@ def _stop_words() -> frozenset[str]:
 def content_stems(text: str) -> set[str]:
     stop_words = _stop_words()
     return {word[:_STEM_LENGTH] for word in words(text) if word not in stop_words}
+
+
+def echoes(premise: str, hypothesis: str) -> bool:
+    """Whether the premise repeats a content word, and has it more often than the hypothesis does."""
+    written, given = (
+        Counter(word[:_STEM_LENGTH] for word in words(sentence) if word not in _stop_words())
+        for sentence in (premise, hypothesis)
+    )
+    return any(count > max(given[stem], 1) for stem, count in written.items())
+
+
+def dangles(premise: str, hypothesis: str) -> bool:
+    """Whether the premise ends in a stop word that the hypothesis does not end in."""
+    last = words(premise)[-1:]
+    return last != words(hypothesis)[-1:] and _stop_words().issuperset(last)
 
 
 def shared_content(premise: str, hypothesis: str) -> float:

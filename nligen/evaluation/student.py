@@ -46,7 +46,7 @@ class Student:
         self._max_tokens = min(MAX_TOKENS, positions, self.tokenizer.model_max_length)
 
     def train(self, pairs: Sequence[Pair], schedule: Schedule, seed: int, on_step: Callable[[int], None]) -> None:
-        optimizer = torch.optim.AdamW(self.model.parameters(), schedule.learning_rate)
+        optimizer = torch.optim.AdamW(self.model.parameters(), schedule.learning_rate, fused=True)
         warm_up = max(_WARM_UP * schedule.steps, 1)
         rates = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda step: min((step + 1) / warm_up, 1 - step / schedule.steps)

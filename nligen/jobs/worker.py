@@ -51,8 +51,8 @@ class Worker:
 
     @property
     def chunk_size(self) -> int:
-        """Rows handed to a model at once: few on a CPU, so that progress shows, and enough to fill a GPU."""
-        return 192 if self.device.type == "cpu" else 2048
+        """Rows handed to a model at once: few on a CPU, so that progress shows, and several batches for a GPU."""
+        return 192 if self.device.type == "cpu" else 16384
 
     def generator(self, model: ModelRef) -> "Generator":
         if model not in self._generators:

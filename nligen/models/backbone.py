@@ -59,8 +59,8 @@ class Backbone(nn.Module, ABC):
         """What the decoder keeps of one draw: z (B, V, W) and the embedding of its label and traits (B, V, W)."""
 
     @abstractmethod
-    def predict(self, previous: Tensor, state: DecoderState, retrieve: Retrieve) -> Tensor:
-        """From a premise's tokens (B, T), the log-probabilities (B, T, vocabulary) of the next ones. V is 1."""
+    def predict(self, previous: Tensor, candidates: Tensor, state: DecoderState, retrieve: Retrieve) -> Tensor:
+        """From a premise's tokens (B, T), the log-probabilities of `candidates` (B, T, K) for the next ones. V is 1."""
 
     @abstractmethod
     def make_room(self, state: DecoderState, tokens: int) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ..labels import LABELS
 from .backbone import Backbone, DecoderState, Query, Shortlist
 from .config import Architecture
-from .layers import BiLSTM, Compression, Retrieval, Sentences, beside_each_token, masked_max, masked_mean, mlp
+from .layers import BiLSTM, Compression, Retrieval, Sentences, masked_max, masked_mean, mlp, mlp_beside_each_token
 from .lstm import CopyingBackbone, PaperBackbone
 from .t5 import T5Backbone
 from .traits import BIN_COUNTS
@@ -22,6 +22,10 @@ class Condition(NamedTuple):
 
     def rows(self, which: Tensor | slice) -> "Condition":
         return Condition(self.labels[which], self.traits[which])
+
+    def shifted(self, shifts: Tensor) -> "Condition":
+        """The same traits under the label that stands `shifts` (B,) places further on: 0, 1 and 2 give all three."""
+        return Condition((self.labels + shifts) % len(LABELS), self.traits)
 
 
 class ConditionEmbedding(nn.Module):
@@ -70,7 +74,7 @@ class Discriminator(nn.Module):
         states = self.encoder(read).repeat(sets, 1, 1)
         retrieved = self.retrieval(self.retrieval.prepare(zs.flatten(0, 1)), states)
         embedded = self.condition(condition).repeat(sets, 1)
-        features = beside_each_token(torch.cat([states, retrieved], -1), embedded)  # equation 18
+        features = torch.cat([states, retrieved, embedded[:, None].expand_as(states)], -1)  # equation 18
         logits: Tensor = self.comparer(features, read.mask.repeat(sets, 1))
         return logits.view(sets, -1)
 
@@ -109,7 +113,7 @@ class CAAE(nn.Module):
         if self.prior_refine is None:
             z: Tensor = self.prior_mix(torch.cat([self.posterior(hypothesis), embedded], -1))
             return z
-        mixed = self.prior_mix(beside_each_token(hypothesis.states, embedded, noise))
+        mixed = mlp_beside_each_token(self.prior_mix, hypothesis.states, torch.cat([embedded, noise], -1))
         return self.posterior(Sentences(hypothesis.tokens, self.prior_refine(mixed, hypothesis.mask)))
 
     def classify(self, z: Tensor, hypothesis: Sentences) -> Tensor:
@@ -125,8 +129,8 @@ class CAAE(nn.Module):
         z, embedded = (tensor.unflatten(0, (-1, views)) for tensor in (z, self.condition(condition)))
         return {**memory, **self.backbone.steer(z, embedded), "z": self.retrieval.prepare(z)}
 
-    def predict(self, previous: Tensor, state: DecoderState) -> Tensor:
-        return self.backbone.predict(previous, state, lambda keys: self.retrieval(state["z"][:, 0], keys))
+    def predict(self, previous: Tensor, candidates: Tensor, state: DecoderState) -> Tensor:
+        return self.backbone.predict(previous, candidates, state, lambda keys: self.retrieval(state["z"][:, 0], keys))
 
     def step(self, query: Query, state: DecoderState) -> Shortlist:
         return self.backbone.step(query, state, lambda keys: self.retrieval(state["z"], keys[:, :, None])[:, :, 0])

@@ -36,16 +36,21 @@ class Decoding(Strict):
 
     temperature: float = Field(default=0.0, ge=0)
     guidance: float = Field(default=0.0, ge=0)
+    entailment_guidance_share: float = Field(default=1.0, ge=0)  # of `guidance`, for a label that is easy to earn
     # How far guidance counts the tokens so far. At 1 it eases off once the label is earned; at 0 it never does.
     guidance_memory: float = Field(default=0.0, ge=0, le=1)
     style: Style | None = None  # None: both, as often as in training
     # Traits are drawn only from those that keep this share of the hypothesis's length, and of its content words.
     min_length_ratio: float = Field(default=0.0, ge=0, le=2)
     min_shared_content: float = Field(default=0.0, ge=0, lt=1)
+    max_words: int | None = Field(default=None, ge=1)  # nor from those that lengthen a hypothesis past this
+    stratified: bool = False  # each four samples of a hypothesis and label draw far apart, to differ more
     whole_words: bool = False  # choose at the start of a word only, and finish it with the likeliest pieces
     top_k: int = Field(default=20, ge=1)
     min_p: float = Field(default=0.05, ge=0, le=1)  # only tokens this likely, relative to the best one, may be written
+    min_end_p: float = Field(default=0.0, ge=0, le=1)  # a premise may end only where that is at least this likely
     repeat_penalty: float = Field(default=0.0, ge=0)  # nats, for repeating two tokens more often than the hypothesis
+    echo_penalty: float = Field(default=0.0, ge=0)  # nats, for so repeating one content word
     copy_penalty: float = Field(default=0.0, ge=0)  # nats, for going on with a verbatim copy at the hypothesis's end
     short_rich_penalty: float = Field(default=0.0, ge=0)  # nats, for ending a rich premise before it is long
     # A copy, an unfinished premise or one whose label guidance puts below this is drawn up to `redraws` more times.

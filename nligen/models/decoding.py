@@ -1,12 +1,13 @@
 """Writing a batch of premises, token by token. All randomness is handed in, so a row never depends on its batch."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..labels import LABELS
+from ..labels import ENTAILMENT, LABELS
 from .backbone import DecoderState, Query, select_rows
 from .caae import CAAE, Condition
 from .config import Decoding
@@ -41,15 +42,18 @@ class Pieces(NamedTuple):
     forbidden: Tensor
     joins_word: Tensor
     ends_in_letter: Tensor
+    starts_content_word: Tensor
     full_stop: int = END
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, vocabulary: int, device: torch.device) -> "Pieces":
         forbidden = torch.zeros(vocabulary, device=device)
         forbidden[[PAD, tokenizer.unknown]] = forbidden[tokenizer.size :] = _FORBIDDEN  # the last are T5's sentinels
-        edges = tokenizer.word_edges + [(False, False)] * (vocabulary - tokenizer.size)
-        joins_word, ends_in_letter = torch.tensor(edges, device=device).unbind(1)
-        return cls(forbidden, joins_word, ends_in_letter, tokenizer.full_stop)
+        pieces = zip(tokenizer.word_edges, tokenizer.starts_content_word, strict=True)
+        facts = [(*edges, is_content) for edges, is_content in pieces]
+        facts += [(False, False, False)] * (vocabulary - tokenizer.size)
+        joins_word, ends_in_letter, starts_content_word = torch.tensor(facts, device=device).unbind(1)
+        return cls(forbidden, joins_word, ends_in_letter, starts_content_word, tokenizer.full_stop)
 
 
 class Decoder:
@@ -60,7 +64,7 @@ class Decoder:
         rows, self.steps = draws.uniforms.shape
         views = len(LABELS) if settings.guidance else 1
         self.position = torch.zeros(1, dtype=torch.long, device=self.device)
-        device = self.device
+        device, entails = self.device, draws.condition.labels[:, None] == LABELS.index(ENTAILMENT)
         self.state = (
             _start(model, hypotheses, draws, views)
             | {
@@ -68,6 +72,7 @@ class Decoder:
                 "hypothesis": functional.pad(hypotheses, (0, 1))[draws.hypothesis],  # ends in PAD
                 "uniforms": draws.uniforms.clone(),
                 "rich": draws.condition.traits[:, :1] >= FIRST_RICH_LENGTH,
+                "guidance": settings.guidance * torch.where(entails, settings.entailment_guidance_share, 1.0),
                 "limit": draws.limits.clone(),
                 "written": torch.full((rows, self.steps + 1), PAD, device=device),  # column 0 is the first input
                 "verbatim": torch.ones(rows, 1, dtype=torch.bool, device=device),  # a copy of the hypothesis so far
@@ -76,13 +81,14 @@ class Decoder:
             }
         )
 
-    def finish(self) -> Written:
+    def finish(self, meanwhile: Callable[[], None] = lambda: None) -> Written:
+        """`meanwhile` is work for the host, to do while it would wait for the device. It is called many times."""
         result = Written(self.state["written"][:, 1:].clone(), self.state["confidence"][:, 0].clone())
         stride = 1 if self.device.type == "cpu" else _STEPS_BETWEEN_SYNCS
         for start in range(0, self.steps, stride):
             stop = min(start + stride, self.steps)
             self.model.backbone.make_room(self.state, stop)
-            repeat(self.step, stop - start, self.device)
+            repeat(self.step, stop - start, self.device, meanwhile)
             written = self.state["written"]
             ended = (written[:, start + 1 : stop + 1] == END).any(1) | (self.state["limit"] <= stop)
             if ended.any():
@@ -106,7 +112,7 @@ class Decoder:
         # Label guidance: log p(label | premise so far, token) by Bayes' rule, (B, V, K). With one view it is 0.
         posterior = (settings.guidance_memory * state["evidence"] + log_probs).log_softmax(1)
         uniforms = state["uniforms"].index_select(1, self.position)
-        picks = _pick(scores + settings.guidance * posterior[:, 0], settings.temperature, uniforms)
+        picks = _pick(scores + state["guidance"] * posterior[:, 0], settings.temperature, uniforms)
 
         state["evidence"].copy_(posterior.gather(2, picks[:, None].expand_as(state["evidence"])))
         state["verbatim"].copy_(copies.gather(1, picks))
@@ -124,6 +130,14 @@ class Decoder:
             if settings.repeat_penalty:
                 repeats = _times_following(candidates, previous, self.state["written"]) >= in_source.clamp(min=1)
                 scores = scores - settings.repeat_penalty * repeats
+        if settings.min_end_p:
+            # An ending adds nothing that could spoil the label, so guidance would take it even after "with a".
+            is_end = (candidates == END) | (candidates == pieces.full_stop)
+            is_early = (scores.exp() * is_end).sum(1, keepdim=True) < settings.min_end_p
+            scores = scores + _FORBIDDEN * (is_end & is_early)
+        if settings.echo_penalty:
+            is_spent = _times_in(candidates, self.state["written"]) >= _times_in(candidates, hypothesis).clamp(min=1)
+            scores = scores - settings.echo_penalty * (is_spent & pieces.starts_content_word[candidates])
         length_ratio = (self.position + 1) / (hypothesis != PAD).sum(1, keepdim=True)
         if settings.copy_penalty:
             scores = scores - settings.copy_penalty * copies * length_ratio
@@ -146,7 +160,7 @@ def _start(model: CAAE, hypotheses: Tensor, draws: Draws, views: int) -> Decoder
     encoded = model.encode(read)
     view = torch.arange(len(draws.hypothesis) * views, device=hypotheses.device)
     draw, shift = view // views, view % views
-    condition = Condition((draws.condition.labels[draw] + shift) % len(LABELS), draws.condition.traits[draw])
+    condition = draws.condition.rows(draw).shifted(shift)
     z = model.prior(encoded.rows(draws.hypothesis[draw]), condition, draws.noise[draw])
     return model.start(select_rows(model.backbone.remember(read, encoded), draws.hypothesis), z, condition, views)
 
@@ -163,8 +177,11 @@ def _keep_words_whole(scores: Tensor, joins_word: Tensor, in_word: Tensor, as_in
 
 def _times_following(candidates: Tensor, previous: Tensor, tokens: Tensor) -> Tensor:
     """(B, K): how often each candidate comes right after `previous` (B, 1) in `tokens` (B, T)."""
-    followers = torch.where(tokens[:, :-1] == previous, tokens[:, 1:], -1)
-    return (followers[:, None] == candidates[..., None]).sum(-1)
+    return _times_in(candidates, torch.where(tokens[:, :-1] == previous, tokens[:, 1:], -1))
+
+
+def _times_in(candidates: Tensor, tokens: Tensor) -> Tensor:
+    return (tokens[:, None] == candidates[..., None]).sum(-1)
 
 
 def _pick(scores: Tensor, temperature: float, uniforms: Tensor) -> Tensor:

@@ -1,7 +1,9 @@
 """From requests to premises: draws each row's randomness, batches by length, and decodes."""
 
 import hashlib
-from collections.abc import Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -19,14 +21,16 @@ from .folder import ModelFolder
 from .layers import END, pad
 from .precision import mixed_precision, precision_of, prepare_to_write
 from .tokenizers import Tokenizer
-from .traits import BIN_COUNTS, Traits
+from .traits import BIN_COUNTS, Traits, longest_length
 from .weights import load_model
 
 _PARAPHRASE = "paraphrase"
 # Hypothesis tokens in a batch, counting each of guidance's three views. T5 keeps about 0.12 MB for each.
 _BATCH_TOKENS = {"lstm": 8192, "t5": 6144}
 _CUDA_BATCH_FACTOR = 16
+_CHEAP_ROWS = {"cpu": 24, "mps": 96, "cuda": 384}  # about where arithmetic overtakes reading the weights from memory
 _MAX_CHARACTERS_A_TOKEN = 32
+_STRATA = (0, 0.5, 0.25, 0.75)  # in this order, so that any first few lie far apart
 
 
 class Request(NamedTuple):
@@ -38,6 +42,11 @@ class Request(NamedTuple):
 class Draft(NamedTuple):
     premise: str
     finished: bool
+
+
+class _Try(NamedTuple):
+    request: Request
+    number: int  # 0, then one for each redraw
 
 
 class _Attempt(NamedTuple):
@@ -53,6 +62,7 @@ class Writer:
         self._device = model.trait_counts.device
         self._pieces = Pieces.of(tokenizer, model.backbone.vocabulary, self._device)
         self.precision = precision_of(model)
+        self._cheap_rows = _CHEAP_ROWS[self._device.type]
         self._trait_pools: dict[tuple[str, Sampling], tuple[np.ndarray, np.ndarray]] = {}
 
     def fits(self, hypothesis: str) -> bool:
@@ -65,36 +75,53 @@ class Writer:
 
     def generate(self, requests: Sequence[Request], sampling: Sampling) -> list[Draft]:
         """A draft for each request: its first that the model is sure of, or else its surest."""
-        best = self._attempt(requests, sampling, 0)
-        for attempt in range(1, sampling.redraws + 1):
-            doubtful = [row for row, (confidence, _) in enumerate(best) if confidence < sampling.min_confidence]
-            again = self._attempt([requests[row] for row in doubtful], sampling, attempt)
-            for row, new in zip(doubtful, again, strict=True):
-                best[row] = new if new.confidence > best[row].confidence else best[row]
+        best = [_Attempt(-math.inf, Draft("", finished=False))] * len(requests)
+        doubtful, numbers = list(range(len(requests))), list(range(sampling.redraws + 1))
+        while doubtful and numbers:
+            # A pass over a few rows costs nearly as much as over one, so their redraws are written ahead of need.
+            now = numbers if len(doubtful) * len(numbers) <= self._cheap_rows else numbers[:1]
+            tries = [_Try(requests[row], number) for row in doubtful for number in now]
+            for row, new in zip((row for row in doubtful for _ in now), self._attempt(tries, sampling), strict=True):
+                if best[row].confidence < min(sampling.min_confidence, new.confidence):
+                    best[row] = new
+            doubtful = [row for row in doubtful if best[row].confidence < sampling.min_confidence]
+            numbers = numbers[len(now) :]
         return [draft for _, draft in best]
 
-    def _attempt(self, requests: Sequence[Request], sampling: Sampling, attempt: int) -> list[_Attempt]:
-        tokens = {text: self._tokenizer.encode(text, text) for text in {request.hypothesis for request in requests}}
+    def _attempt(self, tries: Sequence[_Try], sampling: Sampling) -> list[_Attempt]:
+        tokens = {text: self._tokenizer.encode(text, text) for text in {one.request.hypothesis for one in tries}}
         budget = _BATCH_TOKENS["lstm" if self._model.size.backbone == "lstm" else "t5"]
         budget *= _CUDA_BATCH_FACTOR if self._device.type == "cuda" else 1
         budget //= len(LABELS) if sampling.guidance else 1
-        drafts: dict[int, _Attempt] = {}
-        write = partial(self._write, tokens=tokens, sampling=sampling, attempt=attempt)
-        for rows in batches_by_length([len(tokens[request.hypothesis]) for request in requests], budget):
-            drafts.update(zip(rows, run_halving(write, [requests[row] for row in rows]), strict=True))
-        return [drafts[row] for row in range(len(requests))]
+        unread: dict[int, tuple[list[int], float]] = {}
+        attempts: dict[int, _Attempt] = {}
+
+        def read_back() -> None:
+            while unread:
+                row, (ids, confidence) = unread.popitem()
+                attempts[row] = self._read_back(ids, confidence, tries[row].request.hypothesis)
+
+        # The host turns a batch into text while a GPU works on the next.
+        write = partial(self._write, tokens=tokens, sampling=sampling, meanwhile=read_back)
+        for rows in batches_by_length([len(tokens[one.request.hypothesis]) for one in tries], budget):
+            unread.update(zip(rows, run_halving(write, [tries[row] for row in rows]), strict=True))
+        read_back()
+        return [attempts[row] for row in range(len(tries))]
 
     def _write(
-        self, requests: Sequence[Request], tokens: dict[str, list[int]], sampling: Sampling, attempt: int
-    ) -> list[_Attempt]:
+        self, tries: Sequence[_Try], tokens: dict[str, list[int]], sampling: Sampling, meanwhile: Callable[[], None]
+    ) -> list[tuple[list[int], float]]:
+        """Each premise's tokens, and guidance's confidence in its label."""
+        requests = [one.request for one in tries]
         places = {text: place for place, text in enumerate(dict.fromkeys(request.hypothesis for request in requests))}
         limits = [self._limit(len(tokens[request.hypothesis])) for request in requests]
-        uniforms = _uniforms(requests, sampling.seed, attempt, 1 + self._model.size.noise_size + max(limits))
+        draw = _stratified_uniforms if sampling.stratified else _uniforms
+        uniforms = draw(tries, sampling.seed, 1 + self._model.size.noise_size + max(limits))
         for_traits, for_noise, for_tokens = np.split(uniforms, [1, 1 + self._model.size.noise_size], axis=1)
         columns = (
             [places[request.hypothesis] for request in requests],
             [LABELS.index(_trained_label(request.label)) for request in requests],
-            self._draw_traits([request.label for request in requests], sampling, for_traits[:, 0]),
+            self._draw_traits(requests, sampling, for_traits[:, 0]),
             for_noise,
             for_tokens,
             limits,
@@ -103,14 +130,14 @@ class Writer:
         draws = Draws(place, Condition(labels, bins), (2 * noise - 1).erfinv() * 2**0.5, *rest)
         hypotheses = pad([tokens[text] for text in places], self._device)
         with torch.inference_mode(), mixed_precision(self._device, self.precision == "bf16"):
-            written = Decoder(self._model, hypotheses, draws, sampling, self._pieces).finish()
-        rows = zip(written.tokens.tolist(), written.confidence.tolist(), limits, requests, strict=True)
-        attempts = []
-        for ids, confidence, limit, (hypothesis, _, _) in rows:
-            draft = self._draft(ids[:limit], hypothesis)
-            is_useless = not draft.finished or words(draft.premise) == words(hypothesis)
-            attempts.append(_Attempt(-1.0 if is_useless else confidence, draft))
-        return attempts
+            written = Decoder(self._model, hypotheses, draws, sampling, self._pieces).finish(meanwhile)
+        rows = zip(written.tokens.tolist(), written.confidence.tolist(), limits, strict=True)
+        return [(ids[:limit], confidence) for ids, confidence, limit in rows]
+
+    def _read_back(self, ids: list[int], confidence: float, hypothesis: str) -> _Attempt:
+        draft = self._draft(ids, hypothesis)
+        is_useless = not draft.finished or words(draft.premise) == words(hypothesis)
+        return _Attempt(-1.0 if is_useless else confidence, draft)
 
     def _limit(self, hypothesis_tokens: int) -> int:
         return min(2 * hypothesis_tokens + 32, 2 * self._model.size.max_tokens)
@@ -122,13 +149,18 @@ class Writer:
             return Draft(premise.replace("\ufffd", ""), finished=False)
         return Draft(premise, finished and not self._tokenizer.loses_characters(premise, hypothesis))
 
-    def _draw_traits(self, labels: Sequence[str], sampling: Sampling, uniforms: np.ndarray) -> np.ndarray:
-        bins = np.zeros((len(labels), len(BIN_COUNTS)), np.int64)
-        for label in dict.fromkeys(labels if self._model.size.traits else ()):
+    def _draw_traits(self, requests: Sequence[Request], sampling: Sampling, uniforms: np.ndarray) -> np.ndarray:
+        bins = np.zeros((len(requests), len(BIN_COUNTS)), np.int64)
+        alike: dict[tuple[str, int], list[int]] = defaultdict(list)
+        for row, (hypothesis, label, _) in enumerate(requests if self._model.size.traits else ()):
+            alike[label, len(hypothesis.split())].append(row)
+        for (label, size), rows in alike.items():
             if (label, sampling) not in self._trait_pools:
                 self._trait_pools[label, sampling] = self._trait_pool(label, sampling)
-            choices, cumulative = self._trait_pools[label, sampling]
-            rows = np.array(labels) == label
+            choices, counts = self._trait_pools[label, sampling]
+            # The shortest traits always stay, so that --style rich has some for a long hypothesis.
+            fitting = choices[:, 0] <= max(longest_length(size, sampling.max_words), choices[:, 0].min())
+            cumulative = np.cumsum(counts * fitting)
             bins[rows] = choices[np.searchsorted(cumulative, uniforms[rows] * cumulative[-1], side="right")]
         return bins
 
@@ -144,7 +176,7 @@ class Writer:
         if not choices:
             kind = f"{style} {label}" if style and label != _PARAPHRASE else label
             raise InputError(f"The model was trained on no {kind} pairs. Ask for another --style or --label.")
-        return np.array(choices), np.cumsum([counts[traits] for traits in choices])
+        return np.array(choices), np.array([counts[traits] for traits in choices])
 
 
 class Generator(Writer):
@@ -159,8 +191,15 @@ def _trained_label(label: str) -> str:
     return ENTAILMENT if label == _PARAPHRASE else label
 
 
-def _uniforms(requests: Sequence[Request], seed: int, attempt: int, count: int) -> np.ndarray:
+def _uniforms(tries: Sequence[_Try], seed: int, count: int) -> np.ndarray:
     """(B, count) in (0, 1). A row's numbers are a hash of its request, and asking for more only adds to their end."""
-    keys = (f"{seed} {attempt} {sample} {label} {hypothesis}".encode() for hypothesis, label, sample in requests)
+    keys = (f"{seed} {number} {sample} {label} {hypothesis}".encode() for (hypothesis, label, sample), number in tries)
     digests = b"".join(hashlib.shake_128(key).digest(2 * count) for key in keys)
     return (np.frombuffer(digests, "<u2").reshape(-1, count).astype(np.float32) + 0.5) / 2**16
+
+
+def _stratified_uniforms(tries: Sequence[_Try], seed: int, count: int) -> np.ndarray:
+    """As `_uniforms`, but four samples share their numbers, each shifted round (0, 1). One alone is just as random."""
+    shared = [_Try(request._replace(sample=request.sample // len(_STRATA)), number) for request, number in tries]
+    shifts = np.array([[_STRATA[request.sample % len(_STRATA)]] for request, _ in tries], np.float32)
+    return np.mod(_uniforms(shared, seed, count) + shifts, 1, dtype=np.float32)

@@ -40,13 +40,17 @@ def masked_max(states: Tensor, mask: Tensor) -> Tensor:
     return states.masked_fill(~mask[..., None], -torch.inf).amax(1)
 
 
-def beside_each_token(states: Tensor, *vectors: Tensor) -> Tensor:
-    """Concatenate (B, ·) vectors to every position of (B, T, ·) states."""
-    return torch.cat([states, *(vector[:, None].expand(-1, states.size(1), -1) for vector in vectors)], -1)
-
-
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+
+def mlp_beside_each_token(layers: nn.Sequential, states: Tensor, vector: Tensor) -> Tensor:
+    """An `mlp` on (B, T, ·) states, each joined to its row's (B, ·) vector. The vector is multiplied only once."""
+    first, activation, last = layers
+    for_states, for_vector = first.get_parameter("weight").split([states.size(-1), vector.size(-1)], 1)
+    of_vector = nn.functional.linear(vector, for_vector, first.get_parameter("bias"))
+    mixed: Tensor = last(activation(nn.functional.linear(states, for_states) + of_vector[:, None]))
+    return mixed
 
 
 class BiLSTM(nn.Module):

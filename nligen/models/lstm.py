@@ -1,6 +1,7 @@
 """The LSTM backbones, trained from scratch: the paper's decoder, and one that attends to and copies the hypothesis."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -8,10 +9,32 @@ from torch.nn import functional
 
 from .backbone import Backbone, DecoderState, Query, Retrieve, Shortlist
 from .config import Architecture
-from .layers import BiLSTM, Sentences
+from .layers import PAD, BiLSTM, Sentences
 
 Recur = Callable[[int, Tensor], Tensor]  # runs one of the decoder's two LSTM layers, by its index
 _LEAST_PROBABILITY = 1e-12
+_CUES = 3  # that attention has for each token of the hypothesis
+_CUE_GAIN = 4.0  # their weights have to grow to several nats, far more than other weights do
+_LEFT_GAIN = 0.5
+
+
+class NextToken(NamedTuple):
+    """The next token's distribution, in two parts that add up to it. It is never built whole for all T or V."""
+
+    from_vocabulary: Tensor  # (B, T or V, vocabulary), before the share that copying takes
+    copied: Tensor  # (B, T or V, hypothesis tokens)
+    source: Tensor  # (B, hypothesis tokens)
+
+    def log_probs(self, candidates: Tensor) -> Tensor:
+        """(B, T or V, K) tokens -> their log-probabilities."""
+        is_source = candidates[..., None] == self.source[:, None, None]
+        written = self.from_vocabulary.gather(2, candidates) * (1 - self.copied.sum(2, keepdim=True)).clamp(min=0)
+        return (written + (is_source * self.copied[:, :, None]).sum(3) + _LEAST_PROBABILITY).log()
+
+    def of_first_view(self) -> Tensor:
+        """(B, vocabulary)"""
+        copied = self.copied[:, 0]
+        return (self.from_vocabulary[:, 0] * (1 - copied.sum(1, keepdim=True))).scatter_add_(1, self.source, copied)
 
 
 class WordVectors(nn.Module):
@@ -66,12 +89,12 @@ class PaperBackbone(Backbone):
     def steer(self, z: Tensor, condition: Tensor) -> DecoderState:
         return {}
 
-    def predict(self, previous: Tensor, state: DecoderState, retrieve: Retrieve) -> Tensor:
+    def predict(self, previous: Tensor, candidates: Tensor, state: DecoderState, retrieve: Retrieve) -> Tensor:
         def recur(index: int, inputs: Tensor) -> Tensor:
             outputs: Tensor = self.layers[index](inputs)[0]
             return outputs
 
-        return self._probabilities(self.words(previous), state, retrieve, recur).add(_LEAST_PROBABILITY).log()
+        return self._next_token(previous, state, retrieve, recur).log_probs(candidates)
 
     def make_room(self, state: DecoderState, tokens: int) -> None:
         if "hidden0" not in state:
@@ -82,56 +105,81 @@ class PaperBackbone(Backbone):
         def recur(index: int, inputs: Tensor) -> Tensor:
             hidden, cell = state[f"hidden{index}"], state[f"cell{index}"]
             carried = [hidden.flatten(0, 1), cell.flatten(0, 1)]
-            after = torch.lstm_cell(inputs.flatten(0, 1), carried, *self.layers[index].parameters())
+            after = torch.lstm_cell(inputs.expand_as(hidden).flatten(0, 1), carried, *self.layers[index].parameters())
             cell.copy_(after[1].view_as(cell))
             return hidden.copy_(after[0].view_as(hidden))
 
-        words = self.words(query.previous).expand_as(state["hidden0"])
-        probabilities = self._probabilities(words, state, retrieve, recur)
-        tokens = (probabilities[:, 0] + query.forbidden).topk(query.wanted).indices
-        chosen = probabilities.gather(2, tokens[:, None].expand(-1, words.size(1), -1))
-        return Shortlist(tokens, chosen.add_(_LEAST_PROBABILITY).log_())
+        next_token = self._next_token(query.previous, state, retrieve, recur)
+        tokens = next_token.of_first_view().add_(query.forbidden).topk(query.wanted).indices
+        return Shortlist(tokens, next_token.log_probs(tokens[:, None].expand(-1, state["z"].size(1), -1)))
 
-    def _probabilities(self, words: Tensor, state: DecoderState, retrieve: Retrieve, recur: Recur) -> Tensor:
-        states = recur(1, recur(0, words))
-        return self._word_logits(self.output(torch.cat([states, retrieve(states)], -1))).softmax(-1)
+    def _next_token(self, previous: Tensor, state: DecoderState, retrieve: Retrieve, recur: Recur) -> NextToken:
+        states = recur(1, recur(0, self.words(previous)))
+        features = self.output(torch.cat([states, retrieve(states)], -1))
+        return NextToken(self._word_probabilities(features), features[..., :0], previous[:, :0])
 
-    def _word_logits(self, features: Tensor) -> Tensor:
-        logits: Tensor = functional.linear(features, self.words.weight, self.word_bias)
-        return logits.float()
+    def _word_probabilities(self, features: Tensor) -> Tensor:
+        return functional.linear(features, self.words.weight, self.word_bias).softmax(-1)
 
 
 class CopyingBackbone(PaperBackbone):
-    """The paper's decoder with attention after each layer. The second attention also points at words to copy."""
+    """The paper's decoder with attention after each layer. The second attention also points at words to copy.
+
+    It is told which of the hypothesis's tokens it has yet to write, and which come next after its last one. A small
+    LSTM cannot keep that count itself, and then stammers, or stops with a word that the label depends on unwritten.
+    """
 
     def __init__(self, size: Architecture) -> None:
         super().__init__(size, output_inputs=4)
         width = size.width
         self.memory = nn.Linear(2 * width, width)
+        self.importance = nn.Linear(width, 1)
         self.steering = nn.Linear(2 * width, 2 * width)
-        self.queries = nn.ModuleList(nn.Linear(width, width) for _ in range(2))
+        self.queries = nn.ModuleList(nn.Linear(width, width + _CUES) for _ in range(2))
         self.copy_gate = nn.Linear(width, 1)
 
     def remember(self, read: Sentences, encoded: Sentences) -> DecoderState:
-        memory = self.memory(torch.cat([encoded.states, self.words(encoded.tokens)], -1))
+        source = encoded.tokens
+        memory = self.memory(torch.cat([encoded.states, self.words(source)], -1))
         memory = functional.layer_norm(memory, memory.shape[-1:])
-        return {"memory": memory, "source": encoded.tokens, "padding": ~encoded.mask}
+        return {
+            "memory": memory,
+            "source": source,
+            "before": functional.pad(source[:, :-1], (1, 0), value=PAD)[:, None],
+            "blocked": torch.where(encoded.mask, 0.0, -torch.inf)[:, None],
+            "importance": _LEFT_GAIN * self.importance(memory).sigmoid().mT,
+            # A token's second occurrence is left until the token has been written twice.
+            "owed": ((source[:, :, None] == source[:, None]).tril().sum(2) * encoded.mask)[:, None],
+        }
 
     def steer(self, z: Tensor, condition: Tensor) -> DecoderState:
         return {"steering": self.steering(torch.cat([z, condition], -1))}
 
-    def _probabilities(self, words: Tensor, state: DecoderState, retrieve: Retrieve, recur: Recur) -> Tensor:
-        steer_lower, steer_upper = state["steering"].chunk(2, -1)
-        lower = recur(0, words + steer_lower)
-        glance = self._attention(0, lower, state) @ state["memory"]
-        upper = recur(1, lower + glance + 0.5 * words + steer_upper)
-        pointer = self._attention(1, lower + upper, state)  # (B, T or V, hypothesis tokens)
-        features = self.output(torch.cat([lower, upper, pointer @ state["memory"], retrieve(upper)], -1))
-        copying: Tensor = self.copy_gate(features).float().sigmoid()
-        probabilities = self._word_logits(features).softmax(-1) * (1 - copying)
-        source = state["source"][:, None].expand_as(pointer)
-        return probabilities.scatter_add_(-1, source, pointer * copying)
+    def step(self, query: Query, state: DecoderState, retrieve: Retrieve) -> Shortlist:
+        shortlist = super().step(query, state, retrieve)
+        state["owed"].sub_(_times_written(query.previous, state))
+        return shortlist
 
-    def _attention(self, index: int, states: Tensor, state: DecoderState) -> Tensor:
-        scores: Tensor = self.queries[index](states) @ state["memory"].mT * self.size.width**-0.25
-        return scores.masked_fill(state["padding"][:, None], -torch.inf).softmax(-1)
+    def _next_token(self, previous: Tensor, state: DecoderState, retrieve: Retrieve, recur: Recur) -> NextToken:
+        left = state["owed"] > _times_written(previous, state)  # (B, T or 1, hypothesis tokens)
+        follows = previous[..., None] == state["before"]
+        cues = _CUE_GAIN * torch.stack([left, follows, left & follows], 2)
+        given = self.words(previous) + (left * state["importance"]) @ state["memory"]
+        steer_lower, steer_upper = state["steering"].chunk(2, -1)
+        lower = recur(0, given + steer_lower)
+        glance = self._attention(0, lower, cues, state) @ state["memory"]
+        upper = recur(1, lower + glance + 0.5 * given + steer_upper)
+        pointer = self._attention(1, lower + upper, cues, state)  # (B, T or V, hypothesis tokens)
+        features = self.output(torch.cat([lower, upper, pointer @ state["memory"], retrieve(upper)], -1))
+        copied = pointer * self.copy_gate(features).sigmoid()
+        return NextToken(self._word_probabilities(features), copied, state["source"])
+
+    def _attention(self, index: int, states: Tensor, cues: Tensor, state: DecoderState) -> Tensor:
+        query, weights = self.queries[index](states).split([self.size.width, _CUES], -1)
+        cued = (weights[..., None] * cues).sum(2) + state["blocked"]
+        return torch.baddbmm(cued, query, state["memory"].mT, alpha=self.size.width**-0.25).softmax(-1)
+
+
+def _times_written(previous: Tensor, state: DecoderState) -> Tensor:
+    """(B, T) -> (B, T, hypothesis tokens): how often each has come among the inputs so far."""
+    return (previous[..., None] == state["source"][:, None]).cumsum(1)

@@ -8,11 +8,12 @@ import torch
 _FEWEST_WORTH_RECORDING = 4
 
 
-def repeat(step: Callable[[], None], times: int, device: torch.device) -> None:
+def repeat(step: Callable[[], None], times: int, device: torch.device, meanwhile: Callable[[], None]) -> None:
     """`step` must only change tensors in place, and read nothing back from the device: it may become a CUDA graph."""
     if device.type != "cuda" or times < _FEWEST_WORTH_RECORDING:
         for _ in range(times):
             step()
+        meanwhile()
         return
     with torch.cuda.device(device):
         # The first step runs plainly, on the stream that records: libraries set themselves up on a stream's first use.
@@ -26,6 +27,7 @@ def repeat(step: Callable[[], None], times: int, device: torch.device) -> None:
             step()  # recorded, not run
         for _ in range(times - 1):
             graph.replay()
+        meanwhile()
         main.synchronize()  # before the graph's memory is freed
 
 

@@ -110,14 +110,14 @@ class T5Backbone(Backbone):
     def steer(self, z: Tensor, condition: Tensor) -> DecoderState:
         return {"gates": self.gates(torch.cat([z, condition], -1))}
 
-    def predict(self, previous: Tensor, state: DecoderState, retrieve: Retrieve) -> Tensor:
+    def predict(self, previous: Tensor, candidates: Tensor, state: DecoderState, retrieve: Retrieve) -> Tensor:
         bias = self._causal_bias(previous.size(1))
 
         def attend_own(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
             return self._attend(queries, self._split_heads(keys), self._split_heads(values), bias)
 
         logits: Tensor = self.output_layer(self._decode(previous, state, retrieve, attend_own))
-        return logits.float().log_softmax(-1)
+        return logits.float().log_softmax(-1).gather(2, candidates)
 
     def make_room(self, state: DecoderState, tokens: int) -> None:
         like, views = state["cross_keys0"], state["gates"].size(1)

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
+from ..text import content_stems
 from .layers import END, PAD
 
 # They look like acronyms, which T5 copies well. Rare single characters it drops.
@@ -56,6 +57,12 @@ class Tokenizer:
     def word_edges(self) -> list[tuple[bool, bool]]:
         """For each piece: whether it joins the word before it, and whether it ends in a letter."""
         return [(piece[0].isalnum(), piece[-1].isalpha()) for piece in self._pieces.id_to_piece(list(range(self.size)))]
+
+    @cached_property
+    def starts_content_word(self) -> list[bool]:
+        """For each piece. One of under three letters starts too many words to stand for any."""
+        pieces = self._pieces.id_to_piece(list(range(self.size)))
+        return [piece[0] == _SPACE_MARK and len(piece) > 3 and bool(content_stems(piece[1:])) for piece in pieces]
 
     def encode(self, text: str, hypothesis: str) -> list[int]:
         """The ids of a hypothesis, or of a premise for it, ending in END."""

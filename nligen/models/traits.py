@@ -4,6 +4,7 @@ Training reads the traits off each pair. Generation draws them, as often as they
 So the draw decides where and how much to edit, and label guidance cannot buy its label with a "not" or a quote.
 """
 
+import math
 from bisect import bisect_right
 from typing import NamedTuple
 
@@ -43,6 +44,12 @@ class Traits(NamedTuple):
 
 
 BIN_COUNTS = (*(len(edges) + 1 for edges in (_LENGTH_RATIOS, _WORDS_CHANGED, _SHARES_KEPT, _EDIT_PLACES)), 2, 2)
+
+
+def longest_length(hypothesis_words: int, max_words: int | None) -> int:
+    """The last `length` bin whose premises can stay within `max_words`, or else within the hypothesis's own length."""
+    ratio = math.inf if max_words is None else max(max_words / max(hypothesis_words, 1), 1)
+    return bisect_right(_LENGTH_RATIOS, ratio)
 
 
 def traits_of(premise: str, hypothesis: str) -> Traits:

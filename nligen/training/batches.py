@@ -29,6 +29,9 @@ class Batch(NamedTuple):
     hypotheses: Tensor  # (B, S)
     condition: Condition
 
+    def rows(self, which: Tensor) -> "Batch":
+        return Batch(self.premises[which], self.hypotheses[which], self.condition.rows(which))
+
 
 def tokenise(examples: Iterable[Example], tokenizer: Tokenizer, max_tokens: int) -> list[Tokenised]:
     """Leaves out the pairs that are too long, or whose premise the model could not write."""

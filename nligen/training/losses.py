@@ -29,8 +29,9 @@ def generative_losses(model: CAAE, batch: Batch, settings: Losses) -> dict[str, 
     noise = draw_noise(model, count)
     if settings.auxiliary and settings.auxiliary_samples > 1:
         # Equation 26. The classifier and the discriminator must still see a plain draw, not the best one.
-        best = best_noise(model, batch, hypothesis, memory, settings.auxiliary_samples)
-        z_best = model.prior(hypothesis.rows(back), batch.condition.rows(back), best[back])
+        its_batch, its_hypothesis = batch.rows(back), hypothesis.rows(back)
+        best = best_noise(model, its_batch, its_hypothesis, select_rows(memory, back), settings.auxiliary_samples)
+        z_best = model.prior(its_hypothesis, its_batch.condition, best)
         z_prior = model.prior(hypothesis.rows(front), batch.condition.rows(front), noise[front])
     else:
         z_all = model.prior(hypothesis, batch.condition, noise)
@@ -79,9 +80,8 @@ def discriminator_loss(model: CAAE, batch: Batch, settings: Losses) -> Tensor:
 def premise_nll(model: CAAE, memory: DecoderState, z: Tensor, condition: Condition, premises: Tensor) -> Tensor:
     """NLL(premise | z) for each row, in nats."""
     previous = functional.pad(premises[:, :-1], (1, 0), value=PAD)
-    log_probs = model.predict(previous, model.start(memory, z, condition))
-    nll = functional.nll_loss(log_probs.flatten(0, 1), premises.flatten(), ignore_index=PAD, reduction="none")
-    return nll.view_as(premises).sum(1)
+    log_probs = model.predict(previous, premises[..., None], model.start(memory, z, condition))
+    return -(log_probs[..., 0] * (premises != PAD)).sum(1)
 
 
 @torch.no_grad()
@@ -103,8 +103,7 @@ def _nll_under_other_labels(
     """(2, rows). Label guidance compares these same likelihoods, so a loss on them sharpens it."""
     twice = rows.repeat(2)
     shifts = torch.arange(1, len(LABELS), device=rows.device).repeat_interleave(len(rows))
-    condition = batch.condition.rows(twice)
-    condition = condition._replace(labels=(condition.labels + shifts) % len(LABELS))
+    condition = batch.condition.rows(twice).shifted(shifts)
     z = model.prior(hypothesis.rows(twice), condition, noise[twice])
     return premise_nll(model, select_rows(memory, twice), z, condition, batch.premises[twice]).view(2, -1)
 

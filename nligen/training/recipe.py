@@ -31,6 +31,7 @@ class SelfTraining(Strict):
     sentences: int = Field(default=1000, ge=1)
     samples: int = Field(default=1, ge=1)  # for each sentence and label
     decoding: Decoding | None = None  # what differs from the recipe's `decoding`
+    drop_slips: bool = False  # drop premises that echo a content word, or break off at a word such as "a" or "with"
 
 
 class Losses(Strict):
@@ -73,7 +74,7 @@ class Recipe(Strict):
     validations: int = Field(default=10, ge=1)  # spread evenly over the run
     dev_pairs: int = Field(default=1000, ge=1)
     checkpoint_seconds: float = Field(default=60, ge=0)
-    int8: bool = False  # run a frozen backbone in int8 while training on an x86 CPU
+    int8: bool = False  # on an x86 CPU, run a frozen backbone and the judge in int8
     model: Architecture = Architecture()
     decoding: Decoding = Decoding()
     pairs: PairChoice = PairChoice()

@@ -109,7 +109,8 @@ class Run:
             files.append(
                 draft_pairs(sentences, writer, recipe, recipe.self_training, drafts, self.on_progress, deadline)
             )
-        verdicts = Verdicts(recipe.pairs.judge, self.device, self.folder.verdicts) if recipe.pairs.judge else None
+        judge = recipe.pairs.judge
+        verdicts = Verdicts(judge, self.device, self.folder.verdicts, recipe.int8) if judge else None
         deadline = self.started + _JUDGING_ENDS * self.max_seconds
         chosen = choose_pairs(files, recipe.pairs, verdicts, self.on_progress, deadline)
         corpus = split(chosen, self.dev, recipe)

@@ -58,7 +58,8 @@ def draft_pairs(
         ]
         append_to_journal(journal, [[start, done[start]]])
         on_progress(Progress("Drafting premises", start + len(chunk), len(chosen)))
-    return [pair for start in sorted(done) for pair in done[start] if not _stammers(pair)]
+    pairs = [pair for start in sorted(done) for pair in done[start] if not _stammers(pair)]
+    return [pair for pair in pairs if not (settings.drop_slips and (text.echoes(*pair[:2]) or text.dangles(*pair[:2])))]
 
 
 def _stammers(pair: Pair) -> bool:

@@ -1,20 +1,22 @@
 """A judge's verdicts on training pairs, kept in the run folder so that a resumed run does not pay for them twice."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 
+from ..judging.fast import FastJudge, Int8Refused
 from ..judging.judge import Judge, judge_identity
 from ..labels import LABELS
 from .journal import append_to_journal, read_journal
 
 
 class Verdicts:
-    def __init__(self, judge: str, device: torch.device, journal: Path) -> None:
-        self._name, self._device, self._journal = judge, device, journal
+    def __init__(self, judge: str, device: torch.device, journal: Path, int8: bool = False) -> None:
+        self._name, self._device, self._journal, self._int8 = judge, device, journal, int8
         self._identity = judge_identity(judge)
-        self._judge: Judge | None = None
+        self._judge: Judge | FastJudge | None = None
         self._scores: dict[tuple[str, str], Sequence[float] | None] = {
             (premise, hypothesis): scores
             for identity, premise, hypothesis, scores in read_journal(journal)
@@ -24,8 +26,15 @@ class Verdicts:
     def confident_labels(self, pairs: Sequence[tuple[str, str]], min_prob: float) -> list[str | None]:
         """For each (premise, hypothesis), the judge's top label if it has at least `min_prob`."""
         if new := list(dict.fromkeys(pair for pair in pairs if pair not in self._scores)):
-            self._judge = self._judge or Judge.load(self._name, self._device)
-            self._scores.update(zip(new, self._judge.score(new), strict=True))
+            judge = self._judge = self._judge or self._load()
+            scores = judge.score(new, [min_prob]) if isinstance(judge, FastJudge) else judge.score(new)
+            self._scores.update(zip(new, scores, strict=True))
             append_to_journal(self._journal, [[self._identity, *pair, self._scores[pair]] for pair in new])
         found = (self._scores[pair] for pair in pairs)
         return [LABELS[scores.index(max(scores))] if scores and max(scores) >= min_prob else None for scores in found]
+
+    def _load(self) -> Judge | FastJudge:
+        judge = Judge.load(self._name, self._device)
+        with suppress(Int8Refused):
+            return FastJudge(judge) if self._int8 else judge
+        return judge

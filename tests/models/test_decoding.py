@@ -15,7 +15,9 @@ CAPTIONS = [
     for who in ("A man", "A woman", "A young boy", "An old lady", "A worker")
     for what in ("is riding a bicycle", "is sitting on a bench", "plays the accordion", "is outside near a lighthouse")
 ]
-PLAIN = {"guidance": 0, "copy_penalty": 0, "repeat_penalty": 0, "whole_words": False, "temperature": 0.7}
+PENALTIES = ("copy_penalty", "repeat_penalty", "echo_penalty", "min_end_p")
+PLAIN = dict.fromkeys(("guidance", "redraws", "whole_words", "stratified", *PENALTIES), 0)
+PLAIN |= {"temperature": 0.7, "max_words": None, "entailment_guidance_share": 1}
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +43,12 @@ def test_guidance_makes_more_premises_earn_their_label(write):
     assert guided >= plain + 8
 
 
+def test_entailments_alone_take_their_share_of_guidance(write):
+    shared = {"guidance": 8, "entailment_guidance_share": 0.25}
+    assert write("entailment", **shared) == write("entailment", guidance=2) != write("entailment", guidance=8)
+    assert write("neutral", **shared) == write("neutral", guidance=8)
+
+
 def test_the_copy_penalty_stops_premises_that_open_with_the_hypothesis(write):
     plain, penalised = (
         sum(premise.startswith(hypothesis[:-1]) for premise, hypothesis in write("entailment", copy_penalty=penalty))
@@ -58,6 +66,24 @@ def test_the_repeat_penalty_stops_stammering(write):
         for penalty in (0, 30)
     )
     assert penalised < plain / 2
+
+
+def test_the_echo_penalty_stops_repeated_content_words_and_spares_articles(write):
+    plain, penalised = (write("entailment", style="rich", guidance=8, echo_penalty=penalty) for penalty in (0, 30))
+    assert sum(text.echoes(*pair) for pair in penalised) < sum(text.echoes(*pair) for pair in plain) / 2
+    assert any(text.words(premise).count("a") > 3 for premise, _ in penalised)
+
+
+def test_min_end_p_keeps_premises_from_breaking_off(write):
+    loose = {"guidance": 10, "temperature": 1.5, "min_p": 0.002, "top_k": 100}
+    early, late = (sum(text.dangles(*pair) for pair in write("neutral", **loose, min_end_p=p)) for p in (0, 0.6))
+    assert late < early / 2
+
+
+def test_stratified_samples_differ_more_and_the_first_is_unchanged(write):
+    free, stratified = (write("entailment", temperature=0.2, stratified=setting) for setting in (False, True))
+    assert free[::4] == stratified[::4]
+    assert len(set(stratified)) > len(set(free))
 
 
 def test_whole_words_keeps_rare_words_spelled_as_in_the_hypothesis(write):

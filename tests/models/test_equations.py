@@ -120,10 +120,11 @@ def test_the_auxiliary_loss_takes_the_best_of_n_draws(model, batch):
     assert torch.equal(nll_of(model, *batch, best), each.amin(0))  # 26
 
 
-def start(model, batch):
+def predict(model, batch):
     read = model.backbone.read(batch.hypotheses)
     memory = model.backbone.remember(read, model.encode(read))
-    return model.start(memory, torch.ones(3, 16), batch.condition)
+    every_token = torch.arange(model.backbone.vocabulary).expand(*batch.premises.shape, -1)
+    return model.predict(batch.premises, every_token, model.start(memory, torch.ones(3, 16), batch.condition))
 
 
 def test_untrained_adapters_leave_t5_as_transformers_runs_it(build, batch):
@@ -131,12 +132,26 @@ def test_untrained_adapters_leave_t5_as_transformers_runs_it(build, batch):
     theirs = model.backbone.frozen(
         input_ids=batch.hypotheses, attention_mask=batch.hypotheses != 0, decoder_input_ids=batch.premises
     )
-    assert_close(model.predict(batch.premises, start(model, batch)), theirs.logits.log_softmax(-1))
+    assert_close(predict(model, batch), theirs.logits.log_softmax(-1))
 
 
 def test_the_papers_decoder_knows_the_hypothesis_only_through_z(build, batch):
     other = batch._replace(hypotheses=batch.hypotheses.flip(0))
     for kind, same in (("paper", True), ("copying", False)):
         model = build(kind)
-        first, second = (model.predict(batch.premises, start(model, one)) for one in (batch, other))
+        first, second = (predict(model, one) for one in (batch, other))
         assert torch.equal(first, second) == same
+
+
+def test_the_copying_decoder_is_told_what_is_left_and_what_follows(build, batch, monkeypatch):
+    model, seen = build("copying"), []
+    attention = model.backbone._attention
+    monkeypatch.setattr(model.backbone, "_attention", lambda *parts: seen.append(parts[2]) or attention(*parts))
+    hypothesis, inputs = [6, 7, 6, 8, 1], [0, 6, 9, 8, 6, 6]  # a decoder's first input is 0
+    predict(model, batch._replace(hypotheses=torch.tensor([hypothesis] * 3), premises=torch.tensor([inputs] * 3)))
+    for step, (left, follows, _) in enumerate(seen[0][0].bool().tolist()):
+        unwritten = list(enumerate(hypothesis))
+        for token in inputs[: step + 1]:
+            unwritten = [one for one in unwritten if one != next((x for x in unwritten if x[1] == token), None)]
+        assert left == [one in unwritten for one in enumerate(hypothesis)]
+        assert follows == [before == inputs[step] for before in [0, *hypothesis[:-1]]]

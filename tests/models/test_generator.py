@@ -37,6 +37,27 @@ def test_a_premise_does_not_depend_on_its_batch(folder, generator, temperature, 
     assert together != generator.generate(REQUESTS, sampling.model_copy(update={"seed": 1}))
 
 
+def test_redraws_written_ahead_of_need_or_in_small_batches_give_the_same_premises(folder, monkeypatch):
+    sampling = folder.sampling().model_copy(update={"redraws": 3, "min_confidence": 0.95})
+    monkeypatch.setattr("nligen.models.generator._CHEAP_ROWS", {"cpu": 1000})
+    ahead = Generator(folder, CPU).generate(REQUESTS, sampling)
+    monkeypatch.setattr("nligen.models.generator._CHEAP_ROWS", {"cpu": 0})
+    monkeypatch.setattr("nligen.models.generator._BATCH_TOKENS", {"lstm": 120})
+    in_turn = Generator(folder, CPU)
+    assert ahead == in_turn.generate(REQUESTS, sampling)
+    assert ahead != in_turn.generate(REQUESTS, sampling.model_copy(update={"redraws": 0}))
+
+
+def test_max_words_shortens_the_premises_of_long_hypotheses_only(folder, generator):
+    def lengths(caption, max_words):
+        sampling = folder.sampling().model_copy(update={"max_words": max_words})
+        drafts = generator.generate([Request(caption, "entailment", sample) for sample in range(20)], sampling)
+        return sum(len(draft.premise) for draft in drafts)
+
+    assert lengths(CAPTIONS[0], 12) == lengths(CAPTIONS[0], None)
+    assert lengths(CAPTIONS[1], 12) < 0.85 * lengths(CAPTIONS[1], None)
+
+
 def test_rich_premises_are_longer_than_close_ones(folder, generator):
     close, rich = (
         sum(len(draft.premise) for draft in generator.generate(REQUESTS, folder.sampling(style=style)))

@@ -36,7 +36,7 @@ def decoder_for(model, batch, device=CPU):
     tensors = [torch.arange(3), *batch.condition, noise, uniforms, torch.tensor(LIMITS)]
     rows, labels, traits, *rest = (tensor.to(device) for tensor in tensors)
     ids = torch.arange(model.backbone.vocabulary, device=device)
-    pieces = Pieces((ids < 2) * -1e9, ids % 3 == 0, ids % 2 == 0)  # without END, every row runs to its limit
+    pieces = Pieces((ids < 2) * -1e9, ids % 3 == 0, ids % 2 == 0, ids % 5 == 0)  # no END: rows run to their limit
     draws = Draws(rows, batch.condition._replace(labels=labels, traits=traits), *rest)
     return Decoder(model, batch.hypotheses.to(device), draws, EVERY_CONTROL, pieces)
 
@@ -57,7 +57,11 @@ def test_each_view_of_a_step_equals_one_pass_under_that_view(model, batch):
     rows, views, vocabulary = torch.arange(3).repeat_interleave(2), 2, model.backbone.vocabulary
     z, condition = torch.randn(6, 16), batch.condition.rows(torch.tensor([0, 1, 1, 2, 2, 0]))
     tokens = torch.cat([batch.premises, batch.premises], 1)
-    whole = model.predict(tokens[rows], model.start(select_rows(memory, rows), z, condition)).unflatten(0, (3, views))
+    every_token, state = (
+        torch.arange(vocabulary).expand(6, 14, -1),
+        model.start(select_rows(memory, rows), z, condition),
+    )
+    whole = model.predict(tokens[rows], every_token, state).unflatten(0, (3, views))
     assert_close(whole.exp().sum(-1), torch.ones(3, views, 14))
 
     state = model.start(memory, z, condition, views)
@@ -72,7 +76,7 @@ def test_each_view_of_a_step_equals_one_pass_under_that_view(model, batch):
 def test_a_recorded_step_replays_to_the_same_premises(model, batch, monkeypatch):
     """As a CUDA graph does: the step's Python runs once, and tracing refuses any value read back from a tensor."""
 
-    def replay(step, times, device):
+    def replay(step, times, device, meanwhile):
         decoder = step.__self__
         carried = [decoder.position, *decoder.state.values()]
         before = [tensor.clone() for tensor in carried]

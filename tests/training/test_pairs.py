@@ -1,14 +1,21 @@
+import math
 from importlib import resources
 
 import pytest
 import torch
 
 from nligen import InputError, text
+from nligen.kernels import has_int8_kernel
+from nligen.models.folder import locate_model
+from nligen.models.generator import Generator
 from nligen.models.traits import Traits, traits_of
+from nligen.progress import ignore_progress
 from nligen.recipe_files import read_recipe, validate
 from nligen.training.corpus import split
+from nligen.training.journal import append_to_journal
 from nligen.training.pairs import Pair, choose_pairs
-from nligen.training.recipe import PairChoice, Recipe
+from nligen.training.recipe import PairChoice, Recipe, SelfTraining
+from nligen.training.self_training import draft_pairs
 from nligen.training.verdicts import Verdicts
 
 BUNDLED = [file.name.removesuffix(".yaml") for file in (resources.files("nligen.recipes") / "train").iterdir()]
@@ -42,6 +49,36 @@ def test_a_judge_drops_wrong_labels_and_labels_reversed_pairs_once(tmp_path):
     journal.write_bytes(kept := journal.read_bytes() + b'\n["cut short by a ki')
     assert choose_pairs([pairs], choice, Verdicts("minilm", torch.device("cpu"), journal)) == chosen
     assert journal.read_bytes() == kept
+
+
+@pytest.mark.skipif(not has_int8_kernel(), reason="int8 needs an x86 CPU")
+def test_an_int8_recipe_gets_the_same_labels_from_rounded_scores(tmp_path):
+    pairs = [("A spaniel is asleep on a red sofa.", "A dog is asleep."), ("The shop is closed.", "The shop is open.")]
+    for name, int8 in (("exact", False), ("int8", True)):
+        verdicts = Verdicts("minilm", torch.device("cpu"), tmp_path / name, int8)
+        assert verdicts.confident_labels(pairs, 0.8) == ["entailment", "contradiction"]
+    assert (tmp_path / "exact").read_bytes() != (tmp_path / "int8").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("premise", "kept"),
+    [
+        ("A tall man and a boy watch a dog run.", True),
+        ("A man watches a dog run to a dog.", False),
+        ("A man watches a dog run with a.", False),
+    ],
+)
+def test_drop_slips_keeps_echoes_and_broken_endings_out_of_self_training(tmp_path, premise, kept):
+    hypothesis, journal = "A man watches a dog run.", tmp_path / "drafts.jsonl"
+    pair = Pair(premise, hypothesis, "entailment")
+    append_to_journal(journal, [[0, [pair]]])  # as a run that was cut off leaves its drafts
+    writer = Generator(locate_model("caae-snli"), torch.device("cpu"))
+    every, clean = (
+        draft_pairs([hypothesis], writer, Recipe(), SelfTraining(drop_slips=drop), journal, ignore_progress, math.inf)
+        for drop in (False, True)
+    )
+    assert every == [pair]
+    assert clean == [pair] * kept
 
 
 def test_no_held_out_pair_is_trained_on_either_way_round(toy_grammar):
