@@ -5,7 +5,7 @@
 The script writes 4 premises for each slot, judges them all with transformers' `pipeline`, and keeps the first that
 passes and is not a copy. It is timed with two decoders: nligen's own, and transformers' `generate`. That cannot run the
 adapters, so it is made to write the same premises on the bare backbone. Each time includes loading the models.
-Prints JSON.
+`augment` runs with its defaults, so it pays for the model's redraws and its own later attempts. Prints JSON.
 """
 
 import argparse

@@ -32,7 +32,7 @@ from nligen.models.weights import backbone_tokenizer, load_model
 
 SAMPLES = 4
 PREMISES_EACH = SAMPLES * len(LABELS)
-PEER_BATCH = 4  # hypotheses; their 144 decoder rows are past the size at which a CPU's products level off
+PEER_BATCH = {"cpu": 4, "mps": 16, "cuda": 64}  # hypotheses, of 36 decoder rows each. A CPU levels off before 144
 SQUARE = 1024
 ONCE_A_DRAW = ("memory", "importance", "steering")  # parts of the LSTM backbone
 
@@ -68,8 +68,9 @@ class TransformersWriter:
         self.views = len(LABELS) if sampling.guidance else 1
 
     def write(self, hypotheses: Sequence[str], premises: Sequence[str]) -> None:
-        for start in range(0, len(hypotheses), PEER_BATCH):
-            texts = hypotheses[start : start + PEER_BATCH]
+        size = PEER_BATCH[self.device.type]
+        for start in range(0, len(hypotheses), size):
+            texts = hypotheses[start : start + size]
             inputs = pad([self.tokenizer.encode(text, text) for text in texts], self.device)
             rows = range(start * PREMISES_EACH, (start + len(texts)) * PREMISES_EACH)
             ids = [self.tokenizer.encode(premises[row], hypotheses[row // PREMISES_EACH]) for row in rows]

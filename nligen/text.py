@@ -37,7 +37,7 @@ def echoes(premise: str, hypothesis: str) -> bool:
 
 
 def dangles(premise: str, hypothesis: str) -> bool:
-    """Whether the premise ends in a stop word that the hypothesis does not end in."""
+    """Whether the premise ends in a stop word that the hypothesis does not end in. "Falls down" counts too."""
     last = words(premise)[-1:]
     return last != words(hypothesis)[-1:] and _stop_words().issuperset(last)
 

@@ -43,12 +43,12 @@ class Decoding(Strict):
     # Traits are drawn only from those that keep this share of the hypothesis's length, and of its content words.
     min_length_ratio: float = Field(default=0.0, ge=0, le=2)
     min_shared_content: float = Field(default=0.0, ge=0, lt=1)
-    max_words: int | None = Field(default=None, ge=1)  # nor from those that lengthen a hypothesis past this
+    max_words: int | None = Field(default=None, ge=1)  # nor from those that always pass this: a soft limit
     stratified: bool = False  # each four samples of a hypothesis and label draw far apart, to differ more
     whole_words: bool = False  # choose at the start of a word only, and finish it with the likeliest pieces
     top_k: int = Field(default=20, ge=1)
     min_p: float = Field(default=0.05, ge=0, le=1)  # only tokens this likely, relative to the best one, may be written
-    min_end_p: float = Field(default=0.0, ge=0, le=1)  # a premise may end only where that is at least this likely
+    min_end_p: float = Field(default=0.0, ge=0, lt=1)  # a premise may end only where that is at least this likely
     repeat_penalty: float = Field(default=0.0, ge=0)  # nats, for repeating two tokens more often than the hypothesis
     echo_penalty: float = Field(default=0.0, ge=0)  # nats, for so repeating one content word
     copy_penalty: float = Field(default=0.0, ge=0)  # nats, for going on with a verbatim copy at the hypothesis's end

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from ..judging.fast import FastJudge, Int8Refused
+from ..judging.fast import INT8_MARK, FastJudge, Int8Refused
 from ..judging.judge import Judge, judge_identity
 from ..labels import LABELS
 from .journal import append_to_journal, read_journal
@@ -15,7 +15,7 @@ from .journal import append_to_journal, read_journal
 class Verdicts:
     def __init__(self, judge: str, device: torch.device, journal: Path, int8: bool = False) -> None:
         self._name, self._device, self._journal, self._int8 = judge, device, journal, int8
-        self._identity = judge_identity(judge)
+        self._identity = judge_identity(judge) + (INT8_MARK if int8 else "")
         self._judge: Judge | FastJudge | None = None
         self._scores: dict[tuple[str, str], Sequence[float] | None] = {
             (premise, hypothesis): scores

@@ -16,9 +16,9 @@ from nligen.models.layers import PAD
 from nligen.models.precision import mixed_precision, prepare_to_write
 
 CPU = torch.device("cpu")
-EVERY_CONTROL = Decoding(
-    temperature=0.8, guidance=3, guidance_memory=0.9, whole_words=True, repeat_penalty=1, copy_penalty=2, min_p=0.01
-)
+PENALTIES = {"repeat_penalty": 1, "copy_penalty": 2, "echo_penalty": 1, "short_rich_penalty": 1, "min_end_p": 0.3}
+GUIDANCE = {"guidance": 3, "guidance_memory": 0.9, "entailment_guidance_share": 0.5}
+EVERY_CONTROL = Decoding(temperature=0.8, whole_words=True, min_p=0.01, **GUIDANCE, **PENALTIES)
 LIMITS = [21, 4, 19]  # the middle row ends first, and the others outgrow the first cache
 
 pytestmark = pytest.mark.usefixtures("no_gradients")

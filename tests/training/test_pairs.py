@@ -12,7 +12,7 @@ from nligen.models.traits import Traits, traits_of
 from nligen.progress import ignore_progress
 from nligen.recipe_files import read_recipe, validate
 from nligen.training.corpus import split
-from nligen.training.journal import append_to_journal
+from nligen.training.journal import append_to_journal, read_journal
 from nligen.training.pairs import Pair, choose_pairs
 from nligen.training.recipe import PairChoice, Recipe, SelfTraining
 from nligen.training.self_training import draft_pairs
@@ -57,7 +57,10 @@ def test_an_int8_recipe_gets_the_same_labels_from_rounded_scores(tmp_path):
     for name, int8 in (("exact", False), ("int8", True)):
         verdicts = Verdicts("minilm", torch.device("cpu"), tmp_path / name, int8)
         assert verdicts.confident_labels(pairs, 0.8) == ["entailment", "contradiction"]
-    assert (tmp_path / "exact").read_bytes() != (tmp_path / "int8").read_bytes()
+    exact, rounded = (next(iter(read_journal(tmp_path / name))) for name in ("exact", "int8"))
+    assert rounded[0] == exact[0] + "+int8"
+    assert rounded[3] != exact[3]
+    assert rounded[3] == pytest.approx(exact[3], abs=0.05)
 
 
 @pytest.mark.parametrize(
