@@ -69,15 +69,23 @@ def test_the_repeat_penalty_stops_stammering(write):
 
 
 def test_the_echo_penalty_stops_repeated_content_words_and_spares_articles(write):
+    def echoes(premise):  # the penalty counts tokens, so these are words of one piece, in one case
+        found = Counter(premise.rstrip(".").split())
+        return any(found[word] > 1 for word in ("man", "woman", "lady", "boy", "bench", "bicycle", "shirt", "outside"))
+
     plain, penalised = (write("entailment", style="rich", guidance=8, echo_penalty=penalty) for penalty in (0, 30))
-    assert sum(text.echoes(*pair) for pair in penalised) < sum(text.echoes(*pair) for pair in plain) / 2
+    assert sum(echoes(premise) for premise, _ in plain) > 5
+    assert not any(echoes(premise) for premise, _ in penalised)
     assert any(text.words(premise).count("a") > 3 for premise, _ in penalised)
 
 
 def test_min_end_p_keeps_premises_from_breaking_off(write):
+    def broken(pairs):
+        return sum(text.words(premise)[-1:] in ([], ["a"], ["an"], ["the"], ["in"], ["with"]) for premise, _ in pairs)
+
     loose = {"guidance": 10, "temperature": 1.5, "min_p": 0.002, "top_k": 100}
-    early, late = (sum(text.dangles(*pair) for pair in write("neutral", **loose, min_end_p=p)) for p in (0, 0.6))
-    assert late < early / 2
+    early, late = (broken(write("neutral", **loose, min_end_p=least)) for least in (0, 0.6))
+    assert late < early / 3
 
 
 def test_stratified_samples_differ_more_and_the_first_is_unchanged(write):
@@ -92,13 +100,13 @@ def test_whole_words_keeps_rare_words_spelled_as_in_the_hypothesis(write):
         return sum(word.startswith(("acc", "lighth")) and word not in ("accordion", "lighthouse") for word in words)
 
     loose, whole = (
-        misspelled(write("neutral", temperature=1.5, min_p=0.01, whole_words=setting)) for setting in (False, True)
+        misspelled(write("entailment", temperature=2, min_p=0.001, whole_words=setting)) for setting in (False, True)
     )
     assert whole < loose
 
 
 def test_redraws_replace_copies_and_leave_sure_premises_alone(write):
-    once, again = (write("entailment", style="close", temperature=0.2, redraws=redraws) for redraws in (0, 3))
+    once, again = (write("neutral", style="close", temperature=0.2, redraws=redraws) for redraws in (0, 3))
     copies = [text.words(premise) == text.words(hypothesis) for premise, hypothesis in once]
     assert sum(text.words(premise) == text.words(hypothesis) for premise, hypothesis in again) < sum(copies)
     assert all(first == second for first, second, copy in zip(once, again, copies, strict=True) if not copy)

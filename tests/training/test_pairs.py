@@ -67,7 +67,7 @@ def test_an_int8_recipe_gets_the_same_labels_from_rounded_scores(tmp_path):
     ("premise", "kept"),
     [
         ("A tall man and a boy watch a dog run.", True),
-        ("A man watches a dog run to a dog.", False),
+        ("A man watches a dog run to another dog.", False),
         ("A man watches a dog run with a.", False),
     ],
 )

@@ -35,8 +35,14 @@ def trained(toy, tmp_path_factory):
 def test_the_caae_learns_label_control_on_unseen_hypotheses(trained, toy_grammar):
     # A model that ignored the label could get a third right at most.
     assert share_right(trained.path, toy_grammar[:90]) >= 0.9
-    assert trained.scores["valid_precision"] > 0.5
-    assert trained.scores["z_precision"] > 0.9
+
+
+def test_with_the_papers_decoder_z_carries_the_label(toy, toy_grammar, tmp_path):
+    # A copying decoder needs nothing from z, so on this grammar its classifier learns under some seeds only.
+    result = train(toy, tmp_path / "run", "model.decoder=paper", "epochs=14")
+    assert share_right(result.path, toy_grammar[:90]) >= 0.9
+    assert result.scores["valid_precision"] > 0.9
+    assert result.scores["z_precision"] > 0.9
 
 
 def test_the_run_folder_describes_itself(trained):
