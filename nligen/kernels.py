@@ -34,8 +34,10 @@ class PackedLinear(nn.Module):
         self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 128)  # the rows to lay it out for
         self._bias = None if bias is None else bias.detach()
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self._bias, "none", [], "")
+    def forward(self, inputs: Tensor, gelu: bool = False) -> Tensor:
+        """With `gelu`, the kernel applies the exact GELU as it writes, which saves a pass over the outputs."""
+        after, approximation = ("gelu", "none") if gelu else ("none", "")
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self._bias, after, [], approximation)
         return outputs
 
     def unpack(self) -> tuple[Tensor, Tensor]:

@@ -93,9 +93,14 @@ class Layer(nn.Module):
         attended = attended.transpose(1, 2).flatten(2)  # (batch, queries, width)
         mixed = self.products["mix"](attended[:, 0] if first_only else layout.unpad(attended))
         states = self.attention_norm(states + mixed)
-        inner = self.products["narrow"](self.activation(self.products["widen"](states)))
-        output: Tensor = self.output_norm(states + inner)
+        output: Tensor = self.output_norm(states + self.products["narrow"](self._widen(states)))
         return output
+
+    def _widen(self, states: Tensor) -> Tensor:
+        product = self.products["widen"]
+        is_fused = isinstance(product, PackedLinear) and type(self.activation).__name__ == "GELUActivation"
+        widened: Tensor = product(states, gelu=True) if is_fused else self.activation(product(states))
+        return widened
 
 
 def _product(linears: list[nn.Linear], device: torch.device) -> nn.Module:
