@@ -202,4 +202,5 @@ def _stratified_uniforms(tries: Sequence[_Try], seed: int, count: int) -> np.nda
     """As `_uniforms`, but four samples share their numbers, each shifted round (0, 1). One alone is just as random."""
     shared = [_Try(request._replace(sample=request.sample // len(_STRATA)), number) for request, number in tries]
     shifts = np.array([[_STRATA[request.sample % len(_STRATA)]] for request, _ in tries], np.float32)
-    return np.mod(_uniforms(shared, seed, count) + shifts, 1, dtype=np.float32)
+    uniforms: np.ndarray = (_uniforms(shared, seed, count) + shifts) % 1
+    return uniforms
