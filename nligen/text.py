@@ -22,18 +22,19 @@ def _stop_words() -> frozenset[str]:
     return frozenset(ENGLISH_STOP_WORDS)
 
 
-def content_stems(text: str) -> set[str]:
+def _stems(text: str) -> list[str]:
     stop_words = _stop_words()
-    return {word[:_STEM_LENGTH] for word in words(text) if word not in stop_words}
+    return [word[:_STEM_LENGTH] for word in words(text) if word not in stop_words]
+
+
+def content_stems(text: str) -> set[str]:
+    return set(_stems(text))
 
 
 def echoes(premise: str, hypothesis: str) -> bool:
     """Whether the premise repeats a content word, and has it more often than the hypothesis does."""
-    written, given = (
-        Counter(word[:_STEM_LENGTH] for word in words(sentence) if word not in _stop_words())
-        for sentence in (premise, hypothesis)
-    )
-    return any(count > max(given[stem], 1) for stem, count in written.items())
+    given = Counter(_stems(hypothesis))
+    return any(count > max(given[stem], 1) for stem, count in Counter(_stems(premise)).items())
 
 
 def dangles(premise: str, hypothesis: str) -> bool:
