@@ -49,6 +49,9 @@ def augment(
     max_near_copies: Annotated[
         float | None, Option("--max-near-copies", help="Cap on entailments one word from it. Default: 0.2.")
     ] = None,
+    max_covering: Annotated[
+        float | None, Option("--max-covering", help="Cap on entailments with all its content words. Default: 1.")
+    ] = None,
     exclude: opt.Exclude = None,
     debias: Annotated[bool | None, Option("--debias", help="Drop new rows that strengthen a shortcut.")] = None,
     complete: Annotated[bool | None, Option("--complete", help="Keep only hypotheses with every label.")] = None,

@@ -49,6 +49,11 @@ def shared_content(premise: str, hypothesis: str) -> float:
     return len(wanted & content_stems(premise)) / len(wanted) if wanted else 1.0
 
 
+def covers(premise: str, hypothesis: str) -> bool:
+    """Whether the premise has every content word of the hypothesis."""
+    return shared_content(premise, hypothesis) == 1
+
+
 def word_edits(premise: str, hypothesis: str) -> list[tuple[int, int]]:
     """For each stretch that differs: the index of its first hypothesis word, and how many words it changes."""
     matcher = difflib.SequenceMatcher(a=words(hypothesis), b=words(premise))

@@ -56,6 +56,7 @@ def augment(
     max_negating: float | None = None,
     max_quoting: float | None = None,
     max_near_copies: float | None = None,
+    max_covering: float | None = None,
     exclude: Sequence[str | Path] | None = None,
     debias: bool | None = None,
     complete: bool | None = None,

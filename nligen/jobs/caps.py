@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..labels import CONTRADICTION, ENTAILMENT
-from ..text import adds_negation, is_near_copy, quotes
+from ..text import adds_negation, covers, is_near_copy, quotes
 from .settings import AugmentSettings
 
 
@@ -21,6 +21,7 @@ def caps_of(settings: AugmentSettings) -> list[Cap]:
         Cap(CONTRADICTION, adds_negation, settings.max_negating),
         Cap(ENTAILMENT, quotes, settings.max_quoting),
         Cap(ENTAILMENT, is_near_copy, settings.max_near_copies),
+        Cap(ENTAILMENT, covers, settings.max_covering),
     ]
     return [cap for cap in caps if cap.share < 1]
 
