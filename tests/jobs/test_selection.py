@@ -92,6 +92,13 @@ def test_every_cap_holds_whatever_is_written(seed):
             assert 0 < sum(applies(premise, HYPOTHESIS) for premise in kept) < cap * len(kept)
 
 
+def test_entailments_with_every_content_word_are_replaced_only_when_that_cap_is_set():
+    shuffled = "On Monday, wet and torn, a parcel reaches the old depot."
+    scripts = [[shuffled, REWORDED]] * 6 + [[shuffled]] * 4
+    assert select(scripts, "entailment")[0] == [shuffled] * 10
+    assert select(scripts, "entailment", max_covering=0.3)[0] == [REWORDED] * 6 + [shuffled] * 2
+
+
 def test_premises_that_differ_are_preferred_but_a_similar_one_beats_none():
     similar, other = PLAIN.replace("lost", "stolen"), "On Monday the depot was still waiting for the parcel."
     kept, reasons, judged, _ = select([[PLAIN, similar, other]], "contradiction", keep=2)
