@@ -34,10 +34,10 @@ class PackedLinear(nn.Module):
         self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 128)  # the rows to lay it out for
         self._bias = None if bias is None else bias.detach()
 
-    def forward(self, inputs: Tensor, gelu: bool = False) -> Tensor:
-        """With `gelu`, the kernel applies the exact GELU as it writes, which saves a pass over the outputs."""
-        after, approximation = ("gelu", "none") if gelu else ("none", "")
-        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self._bias, after, [], approximation)
+    def forward(self, inputs: Tensor, gelu: str | None = None) -> Tensor:
+        """`gelu` is an approximation, "none" or "tanh". The kernel applies that GELU as it writes, and saves a pass."""
+        after = "gelu" if gelu else "none"
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self._bias, after, [], gelu or "")
         return outputs
 
     def unpack(self) -> tuple[Tensor, Tensor]:

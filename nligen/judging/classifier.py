@@ -63,7 +63,8 @@ class LeanClassifier(nn.Module):
         self._bucket_distances = None if table is None else encoder.get_rel_pos
         self.layers = nn.ModuleList()
         while encoder.layer:  # one at a time, so that no more than a layer's weights are held twice
-            self.layers.append(Layer(encoder.layer.pop(0), table, device))
+            is_last = len(encoder.layer) == 1
+            self.layers.append(Layer(encoder.layer.pop(0), table, device, first_only=is_last))
             release_freed_memory()
 
     def forward(self, attention_mask: Tensor, **ids: Tensor) -> Tensor:
@@ -71,7 +72,7 @@ class LeanClassifier(nn.Module):
         embedded = self.widening(self.embeddings(**{name: send(tensor, self.device) for name, tensor in ids.items()}))
         states = layout.unpad(embedded)
         for layer in self.layers:
-            states = layer(states, layout, first_only=layer is self.layers[-1])
+            states = layer(states, layout)
             if self.convolution is not None and layer is self.layers[0]:
                 mask = send(attention_mask, self.device)
                 states = layout.unpad(self.convolution(embedded * mask[..., None], layout.pad(states), mask))

@@ -25,12 +25,13 @@ class FittedInt8Linear(nn.Module):
 
     def __init__(self, weight: Tensor, bias: Tensor, samples: Tensor) -> None:
         super().__init__()
-        self._centre = samples.mean(0)
-        sizes = nn.functional.normalize(samples - self._centre, dim=1).pow(4).mean(0).pow(0.25)
+        centre = samples.mean(0)
+        sizes = nn.functional.normalize(samples - centre, dim=1).pow(4).mean(0).pow(0.25)
         sizes = sizes.clamp(min=max(float(sizes.median()), 1e-6))  # a channel that is quiet here may not be elsewhere
         self._exact = sizes.topk(min(_EXACT_CHANNELS, len(sizes) // 4)).indices
         levels = sizes**_SMOOTHING / weight.square().mean(0).sqrt().clamp(min=1e-6) ** (1 - _SMOOTHING)
         self._levelling = levels.reciprocal().index_fill(0, self._exact, 0)
+        self._shift = -centre * self._levelling
 
         levelled = weight * levels.index_fill(0, self._exact, 0)
         self._scales = levelled.abs().amax(1).clamp(min=1e-12) / _WEIGHT_STEPS
@@ -38,13 +39,12 @@ class FittedInt8Linear(nn.Module):
         self._packed = torch.ops.onednn.qlinear_prepack(rounded.to(torch.int8), [512, weight.shape[1]])
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
         # What the int8 product lacks is one thin fp32 product: the exact channels, each row's floor, and the bias.
-        rest = [rounded.sum(1) * self._scales, bias + weight @ self._centre]
+        rest = [rounded.sum(1) * self._scales, bias + weight @ centre.index_fill(0, self._exact, 0)]
         self._rest = torch.cat([weight[:, self._exact].T, torch.stack(rest)])
 
     def forward(self, inputs: Tensor) -> Tensor:
-        centred = inputs - self._centre
-        exact = centred.gather(1, self._exact.expand(len(inputs), -1))
-        levelled = centred.mul_(self._levelling)
+        exact = inputs.gather(1, self._exact.expand(len(inputs), -1))
+        levelled = torch.addcmul(self._shift, inputs, self._levelling)
         floor = levelled.amin(1, keepdim=True)
         step = (levelled.amax(1, keepdim=True) - floor).clamp_(min=1e-20) / _INPUT_STEPS
         rounded = levelled.sub_(floor - step / 2).mul_(1 / step).to(torch.uint8)  # the cast rounds down

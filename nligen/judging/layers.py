@@ -1,5 +1,6 @@
 """The layers of a BERT-style encoder, for inference, on a batch's real tokens laid end to end."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,21 +58,69 @@ class RelativePositions(nn.Module):
         return scores
 
 
-class Layer(nn.Module):
-    """One layer of a transformers encoder, whose weights it takes over. `table` is DeBERTa's relative positions."""
+class Attention(nn.Module):
+    """Self-attention, up to its output product. `table` is DeBERTa's relative positions."""
 
-    def __init__(self, layer: Any, table: Tensor | None, device: torch.device) -> None:
+    def __init__(self, attention: Any, table: Tensor | None, device: torch.device, first_only: bool) -> None:
         super().__init__()
-        attention = layer.attention.self
         suffix = "_proj" if hasattr(attention, "query_proj") else ""
         parts = [getattr(attention, role + suffix) for role in ("query", "key", "value")]
         self.heads: int = attention.num_attention_heads
+        self.first_only = first_only
         self.positions = None if table is None else RelativePositions(attention, table)
         terms = 1 + len({"c2p", "p2c"}.intersection(getattr(attention, "pos_att_type", ())))
         self.scale: float = (terms * parts[0].out_features // self.heads) ** -0.5
+        self.project = _product(parts, device)
+
+    def forward(self, states: Tensor, layout: Layout) -> Tensor:
+        """(real tokens, width) in and out; or (batch, width) out, for each row's first token only."""
+        query, key, value = layout.pad(self.project(states)).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        if self.first_only:
+            query = query[:, :, :1]
+        bias = layout.blocked.to(query.dtype)
+        if self.positions is not None:
+            bias = bias.add(self.positions(query, key, layout), alpha=self.scale)
+        attended = nn.functional.scaled_dot_product_attention(query, key, value, bias, scale=self.scale)
+        attended = attended.transpose(1, 2).flatten(2)  # (batch, queries, width)
+        return attended[:, 0] if self.first_only else layout.unpad(attended)
+
+
+class FirstTokenAttention(nn.Module):
+    """The first token's attention, with no key or value made for any token. BERT's, which has no relative positions.
+
+    A head's score q . (K x) is (K'q) . x, and its mean of V x is V times its mean of x. So K and V meet one vector a
+    head, not one a token. The keys' bias adds the same to every score, and the softmax drops it.
+    """
+
+    def __init__(self, attention: Any) -> None:
+        super().__init__()
+        self.heads: int = attention.num_attention_heads
+        self.query = copy.deepcopy(attention.query)
+        self.keys, self.values = (  # (heads, head width, width)
+            nn.Parameter(linear.weight.unflatten(0, (self.heads, -1)).clone())
+            for linear in (attention.key, attention.value)
+        )
+        self.value_bias = nn.Parameter(attention.value.bias.clone())
+
+    def forward(self, states: Tensor, layout: Layout) -> Tensor:
+        """(real tokens, width) -> (batch, width)"""
+        tokens = layout.pad(states)
+        query = self.query(tokens[:, 0]).unflatten(-1, (self.heads, -1)) * self.keys.size(1) ** -0.5
+        scores = torch.einsum("bhd,hdw->bhw", query, self.keys) @ tokens.mT + layout.blocked[:, 0]
+        return torch.einsum("bhw,hdw->bhd", scores.softmax(-1) @ tokens, self.values).flatten(1) + self.value_bias
+
+
+class Layer(nn.Module):
+    """One layer of a transformers encoder, whose weights it takes over."""
+
+    def __init__(self, layer: Any, table: Tensor | None, device: torch.device, *, first_only: bool) -> None:
+        super().__init__()
+        attention = layer.attention.self
+        self.first_only = first_only
+        folds = first_only and hasattr(attention, "query")
+        self.attention = FirstTokenAttention(attention) if folds else Attention(attention, table, device, first_only)
         self.products = nn.ModuleDict(
             {
-                "project": _product(parts, device),
                 "mix": _product([layer.attention.output.dense], device),
                 "widen": _product([layer.intermediate.dense], device),
                 "narrow": _product([layer.output.dense], device),
@@ -80,18 +129,11 @@ class Layer(nn.Module):
         self.activation = layer.intermediate.intermediate_act_fn
         self.attention_norm, self.output_norm = layer.attention.output.LayerNorm, layer.output.LayerNorm
 
-    def forward(self, states: Tensor, layout: Layout, *, first_only: bool) -> Tensor:
+    def forward(self, states: Tensor, layout: Layout) -> Tensor:
         """(real tokens, width) in and out; or (batch, width) out, for each row's first token only."""
-        projected = layout.pad(self.products["project"](states))
-        query, key, value = projected.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        if first_only:
-            query, states = query[:, :, :1], states.index_select(0, layout.sources[:, 0])
-        bias = layout.blocked.to(query.dtype)
-        if self.positions is not None:
-            bias = bias.add(self.positions(query, key, layout), alpha=self.scale)
-        attended = nn.functional.scaled_dot_product_attention(query, key, value, bias, scale=self.scale)
-        attended = attended.transpose(1, 2).flatten(2)  # (batch, queries, width)
-        mixed = self.products["mix"](attended[:, 0] if first_only else layout.unpad(attended))
+        mixed = self.products["mix"](self.attention(states, layout))
+        if self.first_only:
+            states = states.index_select(0, layout.sources[:, 0])
         states = self.attention_norm(states + mixed)
         output: Tensor = self.output_norm(states + self.products["narrow"](self._widen(states)))
         return output
@@ -99,7 +141,7 @@ class Layer(nn.Module):
     def _widen(self, states: Tensor) -> Tensor:
         product = self.products["widen"]
         is_fused = isinstance(product, PackedLinear) and type(self.activation).__name__ == "GELUActivation"
-        widened: Tensor = product(states, gelu=True) if is_fused else self.activation(product(states))
+        widened: Tensor = product(states, gelu="none") if is_fused else self.activation(product(states))
         return widened
 
 

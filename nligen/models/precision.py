@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ..devices import uses_bf16
 from ..kernels import Int8Linear, PackedLinear, has_int8_kernel, has_packed_kernel, release_freed_memory
 from .caae import CAAE
-from .t5 import T5Backbone
+from .t5 import T5Backbone, mean_square
 
 
 class _FrozenProduct(torch.autograd.Function):
@@ -36,6 +36,33 @@ class Int8BothWays(nn.Module):
         return outputs
 
 
+class _LeanNorm(nn.Module):
+    """T5's layer norm, in fewer passes and without gradients."""
+
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        self.weight, self._epsilon = norm.weight, norm.variance_epsilon
+
+    def forward(self, states: Tensor) -> Tensor:
+        return (states * torch.rsqrt(mean_square(states) + self._epsilon)).mul_(self.weight)
+
+
+class _LeanFeedForward(nn.Module):
+    """T5's feed-forward layer with a GELU gate, likewise."""
+
+    def __init__(self, dense: Any) -> None:
+        super().__init__()
+        self.gate, self.widen, self.narrow = dense.wi_0, dense.wi_1, dense.wo
+
+    def forward(self, states: Tensor) -> Tensor:
+        if isinstance(self.gate, PackedLinear):
+            gate = self.gate(states, gelu="tanh")
+        else:
+            gate = nn.functional.gelu(self.gate(states), approximate="tanh")
+        narrowed: Tensor = self.narrow(gate.mul_(self.widen(states)))
+        return narrowed
+
+
 def train_in_int8(model: CAAE) -> None:
     """Nearly twice as fast on an x86 CPU. The output layer stays exact: small probabilities matter."""
     if isinstance(model.backbone, T5Backbone) and has_int8_kernel():
@@ -55,6 +82,11 @@ def prepare_to_write(model: CAAE, device: torch.device, fast: bool) -> CAAE:
         # The output layer only draws up the shortlist, which is then scored exactly.
         make = Int8Linear if fast and has_int8_kernel() else PackedLinear
         _swap_frozen_layers(backbone, make)
+        for layer in (layer for block in backbone.frozen.decoder.block for layer in block.layer):
+            layer.layer_norm = _LeanNorm(layer.layer_norm)
+            dense = getattr(layer, "DenseReluDense", None)
+            if dense is not None and hasattr(dense, "wi_0") and getattr(dense.act, "approximate", None) == "tanh":
+                layer.DenseReluDense = _LeanFeedForward(dense)
         backbone.output_layer = make(backbone.frozen.lm_head.weight)
         for weight in backbone.frozen.parameters():
             weight.data = weight.data.clone()  # lets go of the checkpoint, which is mapped into memory as a whole

@@ -22,7 +22,7 @@ from .layers import PAD, Sentences
 _QUERY_GAIN = 0.1
 _FIRST_GAIN, _LAST_GAIN = 2.0, 16.0
 _NORMALISED_OVER = 64  # tokens: the first view's likeliest, which spares the other views the output layer
-_CACHE_GROWTH = 8  # tokens
+_SPARE_TOKENS = 6  # in a cache, since most premises are about as long as their hypothesis
 
 # Self-attention in one layer: its index, then queries, keys and values, each (B, T or V, heads * size).
 AttendOwn = Callable[[int, Tensor, Tensor, Tensor], Tensor]
@@ -42,6 +42,12 @@ def load_t5(size: Architecture) -> Any:
     return t5.requires_grad_(False)
 
 
+def mean_square(states: Tensor) -> Tensor:
+    """Over the last dimension, in one pass."""
+    norm: Tensor = torch.linalg.vector_norm(states, dim=-1, keepdim=True, dtype=torch.float32)
+    return norm.square() / states.size(-1)
+
+
 class GatedAdapter(nn.Module):
     """A low-rank update (LoRA) whose bottleneck the draw scales and shifts. It starts at zero."""
 
@@ -54,7 +60,7 @@ class GatedAdapter(nn.Module):
 
     def forward(self, inputs: Tensor, gates: Tensor) -> Tensor:
         scale, shift = gates.chunk(2, -1)  # each (B, V, rank)
-        narrow = self.down(inputs) * torch.rsqrt(inputs.detach().square().mean(-1, keepdim=True) + 1e-6)
+        narrow = self.down(inputs) * torch.rsqrt(mean_square(inputs.detach()) + 1e-6)
         update: Tensor = self.up(functional.gelu(narrow + shift) * (1 + scale) * self.gain)
         return update
 
@@ -78,10 +84,11 @@ class T5Backbone(Backbone):
         self.heads: int = config.num_heads
         self.vocabulary = config.vocab_size
         self.output_layer: nn.Module = self.frozen.lm_head  # may be swapped for a faster one; lm_head keeps the rows
-        stream, inner, depth = config.d_model, config.num_heads * config.d_kv, config.num_decoder_layers
+        self.depth: int = config.num_decoder_layers
+        stream, inner = config.d_model, config.num_heads * config.d_kv
         self.adapters = nn.ModuleDict()
-        for layer in range(depth):
-            gain = _FIRST_GAIN * (_LAST_GAIN / _FIRST_GAIN) ** (layer / max(depth - 1, 1))
+        for layer in range(self.depth):
+            gain = _FIRST_GAIN * (_LAST_GAIN / _FIRST_GAIN) ** (layer / max(self.depth - 1, 1))
             for kind in ("self", "cross"):
                 self.adapters[f"{kind}_query{layer}"] = GatedAdapter(stream, inner, rank, _QUERY_GAIN)
                 self.adapters[f"{kind}_output{layer}"] = GatedAdapter(inner, stream, rank, gain)
@@ -120,14 +127,12 @@ class T5Backbone(Backbone):
         return logits.float().log_softmax(-1).gather(2, candidates)
 
     def make_room(self, state: DecoderState, tokens: int) -> None:
-        like, views = state["cross_keys0"], state["gates"].size(1)
-        room = state["own_keys0"].size(3) if "own_keys0" in state else 0
-        if room >= tokens:
-            return
-        more = like.new_zeros(len(like), views, self.heads, max(tokens - room, _CACHE_GROWTH), like.size(3))
-        for layer in range(len(self.frozen.decoder.block)):
-            for name in (f"own_keys{layer}", f"own_values{layer}"):
-                state[name] = torch.cat([state[name], more], 3) if room else more.clone()
+        """Each cache is a view of a longer buffer, so that it is seldom copied, and no step reads what is unused."""
+        rows, _, hypothesis_tokens, size = state["cross_keys0"].shape
+        for name in (f"own_{part}{layer}" for layer in range(self.depth) for part in ("keys", "values")):
+            if name not in state:
+                state[name] = state["cross_keys0"].new_empty(rows, state["gates"].size(1), self.heads, 0, size)
+            state[name] = _lengthened(state[name], tokens, reserve=max(tokens, hypothesis_tokens) + _SPARE_TOKENS)
 
     def step(self, query: Query, state: DecoderState, retrieve: Retrieve) -> Shortlist:
         rows, views, _, room, _ = state["own_keys0"].shape
@@ -153,7 +158,7 @@ class T5Backbone(Backbone):
         gates = dict(zip(self.adapters, state["gates"].chunk(len(self.adapters), -1), strict=True))
 
         def adapted(name: str, frozen: nn.Module, inputs: Tensor) -> Tensor:
-            outputs: Tensor = frozen(inputs) + self.adapters[name](inputs, gates[name])
+            outputs: Tensor = self.adapters[name](inputs, gates[name]).add_(frozen(inputs))
             return outputs
 
         stream = decoder.embed_tokens(tokens).float()
@@ -186,3 +191,15 @@ class T5Backbone(Backbone):
     def _split_heads(self, states: Tensor) -> Tensor:
         """(B, T, heads * size) -> (B, heads, T, size)"""
         return states.view(*states.shape[:2], self.heads, -1).transpose(1, 2)
+
+
+def _lengthened(cache: Tensor, tokens: int, reserve: int) -> Tensor:
+    """(B, V, heads, T, size) with zeros up to `tokens`. Where its buffer is too short, it moves to one of `reserve`."""
+    *outer, filled, size = cache.shape
+    if filled >= tokens:
+        return cache
+    if not filled or cache.stride(2) < tokens * size:
+        cache = cache.new_empty(*outer, reserve, size)[..., :filled, :].copy_(cache)
+    cache = cache.as_strided((*outer, tokens, size), cache.stride())
+    cache[..., filled:, :] = 0
+    return cache
