@@ -53,6 +53,8 @@ class Student:
         )
         order = _shuffled_for_ever(pairs, seed)
         self.model.train()
+        if self.device.type == "cpu":
+            _gather_word_gradients(self.model.get_input_embeddings())
         for step in range(schedule.steps):
             batch = list(itertools.islice(order, BATCH_SIZE))
             for indices, log_probabilities in self._read(batch):
@@ -62,7 +64,7 @@ class Student:
             if not torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0).isfinite():
                 raise NligenError("The student's training diverged. Give a lower --learning-rate.")
             optimizer.step()
-            optimizer.zero_grad()
+            optimizer.zero_grad(set_to_none=False)
             rates.step()
             on_step(step + 1)
 
@@ -110,6 +112,13 @@ def _load(folder: Path) -> tuple[Any, Any]:
     if any("entail" in str(name).lower() for name in model.config.id2label.values()):
         logger.warning("The student is already an NLI model, so the added rows have little left to teach it.")
     return tokenizer, model
+
+
+def _gather_word_gradients(words: torch.nn.Module) -> None:
+    """Let each pass add its few rows to one gradient. By default it builds one for the whole vocabulary."""
+    if isinstance(words, torch.nn.Embedding):
+        words.sparse = True
+        words.weight.grad = torch.zeros_like(words.weight)
 
 
 def _shuffled_for_ever(pairs: Sequence[Pair], seed: int) -> Iterator[Pair]:
