@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from measuring import CLOCKS, hardware, timed
+from measuring import CLOCKS, hardware, timed, timed_in_turn
 
 from nligen.devices import pick_device, uses_bf16
 from nligen.hub import quiet_libraries
@@ -102,7 +102,7 @@ def agreement(scores: Any, exact: Any) -> dict[str, float]:
     }
 
 
-def compare(judge: Judge, others: dict[str, Scorer], pairs: Pairs, clock: str) -> dict[str, Any]:
+def compare(judge: Judge, others: dict[str, Scorer], pairs: Pairs, clock: str, rounds: int = 1) -> dict[str, Any]:
     device = judge.encoder.device
     scorers: dict[str, Scorer] = {"exact": judge.score}
     try:
@@ -111,11 +111,12 @@ def compare(judge: Judge, others: dict[str, Scorer], pairs: Pairs, clock: str) -
         int8: object = {"margin": round(fast.margin, 2), "seconds_to_fit_and_check": round(seconds, 1)}
     except Int8Refused as reason:
         int8 = f"not used: {reason}"
-    scores, rates = {}, {}
-    for name, scorer in (scorers | others).items():
+    sides = scorers | others
+    for scorer in sides.values():
         scorer([pair[:2] for pair in PROBE] if device.type == "cpu" else pairs)  # a GPU warms up for each shape
-        result, seconds = timed(partial(scorer, pairs), device, clock)
-        scores[name], rates[name] = np.array(result, dtype=float), len(pairs) / seconds
+    found = timed_in_turn({name: partial(scorer, pairs) for name, scorer in sides.items()}, device, clock, rounds)
+    scores = {name: np.array(result, dtype=float) for name, (result, _) in found.items()}
+    rates = {name: len(pairs) / seconds for name, (_, seconds) in found.items()}
     best = {peer: max(rates[name] for name in others if name.startswith(peer)) for peer in _families(others)}
     return {
         "judge": judge.identity,
@@ -123,6 +124,7 @@ def compare(judge: Judge, others: dict[str, Scorer], pairs: Pairs, clock: str) -
         "int8": int8,
         "pairs": len(pairs),
         "clock": clock,
+        "rounds": rounds,
         "pairs_a_second": {name: round(rate, 2) for name, rate in rates.items()},
         "ratios": {f"{name}/{peer}": round(rates[name] / rate, 2) for name in scorers for peer, rate in best.items()},
         "agreement_with_exact": {name: agreement(scores[name], scores["exact"]) for name in scores if name != "exact"},
@@ -151,6 +153,7 @@ def main() -> None:
         "--batch-sizes", type=int, nargs="+", default=[8, 16, 32], help="CrossEncoder's; the best counts"
     )
     parser.add_argument("--no-peers", action="store_true", help="only exact against fast, to afford more pairs")
+    parser.add_argument("--rounds", type=int, default=3, help="times that each side is timed; the median counts")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--clock", choices=CLOCKS, default="wall")
@@ -163,7 +166,7 @@ def main() -> None:
         else:
             folder, judge = locate_judge(options.judge).folder, Judge.load(options.judge, device)
         others = {} if options.no_peers else peers(folder, judge, options.batch_sizes)
-        print(json.dumps(compare(judge, others, pairs, options.clock), indent=2))
+        print(json.dumps(compare(judge, others, pairs, options.clock, options.rounds), indent=2))
 
 
 if __name__ == "__main__":

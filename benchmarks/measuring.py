@@ -1,8 +1,9 @@
 """What the benchmarks share: timing, and a description of the machine."""
 
 import platform
+import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import TypeVar
@@ -26,6 +27,14 @@ def timed(run: Callable[[], Result], device: torch.device, clock: str = "wall") 
     began = now()
     result = run()
     return result, now() - began
+
+
+def timed_in_turn(
+    runs: Mapping[str, Callable[[], Result]], device: torch.device, clock: str, rounds: int
+) -> dict[str, tuple[Result, float]]:
+    """Each one's result and median seconds. They take turns, so that a slow spell of the machine falls on them all."""
+    timings = [{name: timed(run, device, clock) for name, run in runs.items()} for _ in range(rounds)]
+    return {name: (timings[0][name][0], statistics.median(one[name][1] for one in timings)) for name in runs}
 
 
 def hardware(device: torch.device) -> dict[str, str | int]:
