@@ -18,6 +18,9 @@ def keywords(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name not in ("source", "output", "as_json")}
 
 
+_SPELT_OUT = {"hypothesis": "without a premise", "pair": "with a labelled premise"}
+
+
 def file_or_stdout(output: Path | None, as_json: bool) -> Path | BinaryIO:
     if output is not None and str(output) != "-":
         return output
@@ -29,7 +32,7 @@ def file_or_stdout(output: Path | None, as_json: bool) -> Path | BinaryIO:
 def describe(outcomes: Mapping[str, int]) -> str:
     """One stage of the counts, such as "12 (9 kept, 3 copy)"."""
     parts = sorted(((number, name) for name, number in outcomes.items() if number and name != "total"), reverse=True)
-    listed = ", ".join(f"{number:,} {name}" for number, name in parts)
+    listed = ", ".join(f"{number:,} {_SPELT_OUT.get(name, name)}" for number, name in parts)
     return f"{outcomes['total']:,}" + (f" ({listed})" if listed else "")
 
 

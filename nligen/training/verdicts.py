@@ -1,7 +1,7 @@
 """A judge's verdicts on training pairs, kept in the run folder so that a resumed run does not pay for them twice."""
 
+import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -10,6 +10,8 @@ from ..judging.fast import INT8_MARK, FastJudge, Int8Refused
 from ..judging.judge import Judge, judge_identity
 from ..labels import LABELS
 from .journal import append_to_journal, read_journal
+
+logger = logging.getLogger(__name__)
 
 
 class Verdicts:
@@ -35,6 +37,8 @@ class Verdicts:
 
     def _load(self) -> Judge | FastJudge:
         judge = Judge.load(self._name, self._device)
-        with suppress(Int8Refused):
+        try:
             return FastJudge(judge) if self._int8 else judge
-        return judge
+        except Int8Refused as reason:
+            logger.warning("The judge runs exactly, not in int8: %s.", reason)
+            return judge
