@@ -18,7 +18,11 @@ def keywords(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name not in ("source", "output", "as_json")}
 
 
-_SPELT_OUT = {"hypothesis": "without a premise", "pair": "with a labelled premise"}
+_SPELT_OUT = {
+    "hypothesis": "without a premise",
+    "pair": "with a labelled premise",
+    "unlabelled_pair": "with an unlabelled premise",
+}
 
 
 def file_or_stdout(output: Path | None, as_json: bool) -> Path | BinaryIO:

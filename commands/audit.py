@@ -16,6 +16,7 @@ _SHAPE_FIGURES = {
     "premise_words": "premise words",
     "hypothesis_words": "hypothesis words",
     "overlap": "overlap %",
+    "covering": "with every content word %",
     "near_copies": "near copies %",
     "quoting": "quoting the hypothesis %",
     "premise_negating": "premise negates %",

@@ -50,7 +50,8 @@ def augment(
         float | None, Option("--max-near-copies", help="Cap on entailments one word from it. Default: 0.2.")
     ] = None,
     max_covering: Annotated[
-        float | None, Option("--max-covering", help="Cap on entailments with all its content words. Default: 1.")
+        float | None,
+        Option("--max-covering", help="Cap, such as 0.25, on entailments with every content word of the hypothesis."),
     ] = None,
     exclude: opt.Exclude = None,
     debias: Annotated[bool | None, Option("--debias", help="Drop new rows that strengthen a shortcut.")] = None,
@@ -102,7 +103,7 @@ def _show_summary(summary: "DatasetSummary") -> None:
     say_samples(summary.samples)
     say(result=True)
     if short["total"] and filled["total"]:
-        say(f"Short of {counted(short['total'], 'premise')}. More --max-attempts may fill them.", result=True)
+        say(f"Short of {counted(short['total'], 'premise')}. Try more --max-attempts, or looser caps.", result=True)
     rows, new = summary.counts["written"]["kept"], filled["total"]
     origins = f" ({new:,} new, {rows - new:,} from the input)" if rows > new else ""
     say(f"Wrote {counted(rows, 'row')}{origins} to {summary.output}; see its report.html.", result=True)

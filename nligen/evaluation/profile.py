@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 from ..labels import LABELS
-from ..text import adds_negation, is_near_copy, quotes, shared_content, words
+from ..text import adds_negation, covers, is_near_copy, quotes, shared_content, words
 from .features import word_features, z_scores
 from .intervals import percent
 from .pairs import Pair, sample_of
@@ -31,6 +31,7 @@ class LabelShape:
     premise_words: float
     hypothesis_words: float
     overlap: float  # of the hypothesis's content words, those that the premise has too
+    covering: float | None  # premises that have them all
     near_copies: float | None
     quoting: float | None
     premise_negating: float | None
@@ -86,6 +87,7 @@ def _shape(of_one_label: Sequence[Pair]) -> LabelShape:
         premise_words=round(fmean(len(words(pair.premise)) for pair in pairs), 1),
         hypothesis_words=round(fmean(len(words(pair.hypothesis)) for pair in pairs), 1),
         overlap=round(100 * fmean(shared_content(pair.premise, pair.hypothesis) for pair in pairs), 1),
+        covering=percent(covers(pair.premise, pair.hypothesis) for pair in pairs),
         near_copies=percent(is_near_copy(pair.premise, pair.hypothesis) for pair in pairs),
         quoting=percent(quotes(pair.premise, pair.hypothesis) for pair in pairs),
         premise_negating=percent(adds_negation(pair.premise, pair.hypothesis) for pair in pairs),

@@ -21,7 +21,7 @@ def caps_of(settings: AugmentSettings) -> list[Cap]:
         Cap(CONTRADICTION, adds_negation, settings.max_negating),
         Cap(ENTAILMENT, quotes, settings.max_quoting),
         Cap(ENTAILMENT, is_near_copy, settings.max_near_copies),
-        Cap(ENTAILMENT, covers, settings.max_covering),
+        Cap(ENTAILMENT, covers, 1 if settings.max_covering is None else settings.max_covering),
     ]
     return [cap for cap in caps if cap.share < 1]
 

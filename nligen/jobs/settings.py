@@ -99,7 +99,7 @@ class AugmentSettings(Generating, Judging):
     max_negating: Share = 0.35
     max_quoting: Share = 0.10
     max_near_copies: Share = 0.20
-    max_covering: Share = 1.0
+    max_covering: Share | None = None
     debias: bool = False
     complete: bool = False
     shard_size: int = Field(default=128, ge=1)

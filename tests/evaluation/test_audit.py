@@ -76,6 +76,7 @@ def test_generated_rows_are_set_against_the_originals(noise, save):
     assert audit.by_origin["generated"].premise_only > 90 > 43 > audit.by_origin["original"].premise_only
     shapes = audit.by_origin["generated"].by_label
     assert (shapes["entailment"].overlap, shapes["entailment"].premise_words) == (100, 6)
+    assert shapes["entailment"].covering == 100 > shapes["neutral"].covering
     assert [shapes[label].premise_negating for label in LABELS] == [0, 0, 100]
     assert audit.by_label["contradiction"].premise_negating == 20
     assert "Among the generated rows, 100% of contradiction premises add a negation." in audit.warnings
