@@ -19,7 +19,7 @@ import torch
 import transformers
 from generating import TransformersWriter, requests_for, sample_hypotheses, write
 from judging import PIPELINE_BATCH, THRESHOLD
-from measuring import CLOCKS, hardware, timed
+from measuring import CLOCKS, hardware, peak_gigabytes, timed
 
 import nligen
 from nligen.devices import pick_device, uses_bf16
@@ -94,6 +94,8 @@ def main() -> None:
         for name in ("exact", "fast"):  # nligen goes first, so it is the one that pays for imports and a cold disk
             _, seconds = timed(partial(augment, folder / name, fast=name == "fast"), device, options.clock)
             record(name, seconds, folder / name)
+            if name == "exact":  # the process's peak so far is that run's own
+                found[name]["peak_gigabytes"] = peak_gigabytes()
         scripts = time_script(hypotheses, options, device, folder / "script.jsonl")
         for name, seconds in scripts.items():
             record(name, seconds, folder / "script.jsonl")

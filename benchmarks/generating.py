@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from measuring import CLOCKS, hardware, timed
+from measuring import CLOCKS, hardware, timed, timed_in_turn
 from torch import Tensor, nn
 
 from nligen.devices import pick_device
@@ -33,6 +33,7 @@ from nligen.models.weights import backbone_tokenizer, load_model
 SAMPLES = 4
 PREMISES_EACH = SAMPLES * len(LABELS)
 PEER_BATCH = {"cpu": 4, "mps": 16, "cuda": 64}  # hypotheses, of 36 decoder rows each. A CPU levels off before 144
+ROUNDS = 3  # the median counts
 SQUARE = 1024
 ONCE_A_DRAW = ("memory", "importance", "steering")  # parts of the LSTM backbone
 
@@ -96,14 +97,21 @@ class TransformersWriter:
 
 def beside_transformers(folder: ModelFolder, hypotheses: list[str], device: torch.device, clock: str) -> dict[str, Any]:
     sampling = folder.sampling().model_copy(update={"redraws": 0})  # both sides write each premise once
-    requests, seconds, premises = requests_for(hypotheses), {}, {}
-    for name in ("fast", "exact"):
-        generator = Generator(folder, device, fast=name == "fast")
-        write(generator, requests[:1], sampling, device)
-        premises[name], seconds[name] = timed(partial(write, generator, requests, sampling, device), device, clock)
-    peer = TransformersWriter(folder, sampling, device, generator.precision)
+    requests, premises = requests_for(hypotheses), {}
+    generators = {name: Generator(folder, device, fast=name == "fast") for name in ("fast", "exact")}
+    peer = TransformersWriter(folder, sampling, device, generators["exact"].precision)
     peer.write(hypotheses[:1], ["Yes."] * PREMISES_EACH)
-    _, seconds["transformers"] = timed(partial(peer.write, hypotheses, premises["exact"]), device, clock)
+    for generator in generators.values():
+        write(generator, requests[:1], sampling, device)
+
+    def run(name: str) -> None:
+        if name in generators:
+            premises[name] = write(generators[name], requests, sampling, device)
+        else:
+            peer.write(hypotheses, premises["exact"])
+
+    runs = {name: partial(run, name) for name in (*generators, "transformers")}
+    seconds = {name: taken for name, (_, taken) in timed_in_turn(runs, device, clock, ROUNDS).items()}
     return {
         "premises_a_second": {name: round(len(requests) / taken, 2) for name, taken in seconds.items()},
         "ratios": {f"{name}/transformers": round(seconds["transformers"] / seconds[name], 2) for name in premises},
@@ -126,7 +134,8 @@ def beside_products(folder: ModelFolder, hypotheses: list[str], device: torch.de
     sampling = folder.sampling().model_copy(update={"redraws": 0})  # so that every written token is counted
     requests, generator = requests_for(hypotheses), Generator(folder, device)
     write(generator, requests[:96], sampling, device)
-    premises, seconds = timed(partial(write, generator, requests, sampling, device), device, clock)
+    run = partial(write, generator, requests, sampling, device)
+    premises, seconds = timed_in_turn({"nligen": run}, device, clock, ROUNDS)["nligen"]
     model, tokenizer = load_model(folder)
     written = sum(len(tokenizer.encode(premise, "")) for premise in premises)
     read = sum(len(tokenizer.encode(request.hypothesis, "")) for request in requests)

@@ -1,7 +1,9 @@
 """What the benchmarks share: timing, and a description of the machine."""
 
 import platform
+import resource
 import statistics
+import sys
 import time
 from collections.abc import Callable, Mapping
 from importlib import metadata
@@ -35,6 +37,11 @@ def timed_in_turn(
     """Each one's result and median seconds. They take turns, so that a slow spell of the machine falls on them all."""
     timings = [{name: timed(run, device, clock) for name, run in runs.items()} for _ in range(rounds)]
     return {name: (timings[0][name][0], statistics.median(one[name][1] for one in timings)) for name in runs}
+
+
+def peak_gigabytes() -> float:
+    """The most memory that this process has held. macOS counts it in bytes, and Linux in KiB."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def hardware(device: torch.device) -> dict[str, str | int]:
