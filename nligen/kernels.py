@@ -7,6 +7,8 @@ import warnings
 import torch
 from torch import Tensor, nn
 
+_INPUT_STEPS = 63  # either side of zero. Without VNNI, two products are added in 16 bits: 2 * 127 * 127 just fits
+
 
 def has_packed_kernel() -> bool:
     return torch.backends.mkldnn.is_available() and _is_x86()
@@ -62,5 +64,6 @@ class Int8Linear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         # The kernel has one scale for its whole input, and rows can differ a thousandfold, so level them first.
         sizes = inputs.abs().amax(-1, keepdim=True).clamp_(min=1e-20)
-        outputs: Tensor = torch.ops.quantized.linear_dynamic(inputs / sizes, self._packed, True).mul_(sizes)
+        product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32
+        outputs: Tensor = product(inputs / sizes, 1 / _INPUT_STEPS, _INPUT_STEPS + 1, self._packed).mul_(sizes)
         return outputs if self._bias is None else outputs.add_(self._bias)

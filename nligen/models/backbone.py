@@ -29,6 +29,7 @@ class Query(NamedTuple):
     position: Tensor  # (1,) how many are written; on the device, so that a recorded step can be replayed
     forbidden: Tensor  # (vocabulary,) added to the scores: 0, or far below it
     wanted: int  # K
+    in_play: Tensor | None = None  # (B, V), true of the first. The others' scores may be anything; None wants them all
 
 
 class Shortlist(NamedTuple):

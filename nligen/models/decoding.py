@@ -77,6 +77,7 @@ class Decoder:
                 "written": torch.full((rows, self.steps + 1), PAD, device=device),  # column 0 is the first input
                 "verbatim": torch.ones(rows, 1, dtype=torch.bool, device=device),  # a copy of the hypothesis so far
                 "evidence": torch.zeros(rows, views, 1, device=device),  # log p(each view's label | premise so far)
+                "ruled_out": torch.zeros(rows, views, 1, dtype=torch.bool, device=device),
                 "confidence": torch.zeros(rows, 1, device=device),  # 0 until the row's first END
             }
         )
@@ -103,18 +104,24 @@ class Decoder:
         state, settings = self.state, self.settings
         previous = state["written"].index_select(1, self.position)
         wanted = min(settings.top_k, len(self.pieces.forbidden))
-        candidates, log_probs = self.model.step(Query(previous, self.position, self.pieces.forbidden, wanted), state)
+        # Only a CPU skips the views that are ruled out: a recorded step cannot change its shapes.
+        in_play = ~state["ruled_out"][..., 0] if settings.rule_out and self.device.type == "cpu" else None
+        query = Query(previous, self.position, self.pieces.forbidden, wanted, in_play)
+        candidates, log_probs = self.model.step(query, state)
         in_step = state["hypothesis"].index_select(1, self.position.clamp(max=state["hypothesis"].size(1) - 1))
         copies = state["verbatim"] & (candidates == in_step)  # (B, K)
 
         scores = self._penalised(log_probs[:, 0] + self.pieces.forbidden[candidates], candidates, previous, copies)
         scores = scores.masked_fill((scores - scores.amax(1, keepdim=True)).exp() < settings.min_p, -torch.inf)
         # Label guidance: log p(label | premise so far, token) by Bayes' rule, (B, V, K). With one view it is 0.
-        posterior = (settings.guidance_memory * state["evidence"] + log_probs).log_softmax(1)
+        joint = settings.guidance_memory * state["evidence"] + log_probs
+        posterior = joint.masked_fill_(state["ruled_out"], _FORBIDDEN).log_softmax(1)
         uniforms = state["uniforms"].index_select(1, self.position)
         picks = _pick(scores + state["guidance"] * posterior[:, 0], settings.temperature, uniforms)
 
         state["evidence"].copy_(posterior.gather(2, picks[:, None].expand_as(state["evidence"])))
+        if settings.rule_out:
+            state["ruled_out"].logical_or_((state["evidence"] - state["evidence"][:, :1]).exp() < settings.rule_out)
         state["verbatim"].copy_(copies.gather(1, picks))
         tokens = candidates.gather(1, picks)
         state["confidence"].add_(state["evidence"][:, 0].exp() * ((tokens == END) & (state["confidence"] == 0)))

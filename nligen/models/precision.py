@@ -9,7 +9,10 @@ from torch import Tensor, nn
 from ..devices import uses_bf16
 from ..kernels import Int8Linear, PackedLinear, has_int8_kernel, has_packed_kernel, release_freed_memory
 from .caae import CAAE
-from .t5 import T5Backbone, mean_square
+from .layers import PAD, pad
+from .t5 import T5Backbone, length
+
+_SENTENCES_KEPT = 256  # twice a shard of the default size: about 20 MB with flan-t5-base
 
 
 class _FrozenProduct(torch.autograd.Function):
@@ -41,10 +44,11 @@ class _LeanNorm(nn.Module):
 
     def __init__(self, norm: Any) -> None:
         super().__init__()
-        self.weight, self._epsilon = norm.weight, norm.variance_epsilon
+        width = len(norm.weight)
+        self._weight, self._floor = norm.weight * width**0.5, torch.tensor((width * norm.variance_epsilon) ** 0.5)
 
     def forward(self, states: Tensor) -> Tensor:
-        return (states * torch.rsqrt(mean_square(states) + self._epsilon)).mul_(self.weight)
+        return (states * self._weight).div_(length(states).hypot(self._floor))
 
 
 class _LeanFeedForward(nn.Module):
@@ -63,6 +67,23 @@ class _LeanFeedForward(nn.Module):
         return narrowed
 
 
+class _RecentlyRead:
+    """An encoder that keeps its latest sentences' states, since redraws and later rounds come back to them."""
+
+    def __init__(self, run_encoder: Callable[[Tensor], Tensor]) -> None:
+        self._run_encoder = run_encoder
+        self._states: dict[tuple[int, ...], Tensor] = {}  # oldest first
+
+    def __call__(self, tokens: Tensor) -> Tensor:
+        sentences = [tuple(token for token in row if token != PAD) for row in tokens.tolist()]
+        if new := [sentence for sentence in sentences if sentence not in self._states]:
+            for sentence, states in zip(new, self._run_encoder(pad(new, tokens.device)), strict=True):
+                self._states[sentence] = states[: len(sentence)].clone()
+        padded = nn.utils.rnn.pad_sequence([self._states[sentence] for sentence in sentences], batch_first=True)
+        self._states = dict(list(self._states.items())[-_SENTENCES_KEPT:])
+        return padded
+
+
 def train_in_int8(model: CAAE) -> None:
     """Nearly twice as fast on an x86 CPU. The output layer stays exact: small probabilities matter."""
     if isinstance(model.backbone, T5Backbone) and has_int8_kernel():
@@ -74,12 +95,13 @@ def prepare_to_write(model: CAAE, device: torch.device, fast: bool) -> CAAE:
     backbone = model.backbone
     if not isinstance(backbone, T5Backbone):
         return model.to(device)
+    if device.type == "cpu":
+        backbone.run_encoder = _RecentlyRead(backbone.run_encoder)
     if uses_bf16(device):
         for layer in backbone.frozen.modules():
             if isinstance(layer, nn.Linear) and layer is not backbone.output_layer:  # that may be the embedding too
                 layer.bfloat16()
     elif device.type == "cpu" and has_packed_kernel():
-        # The output layer only draws up the shortlist, which is then scored exactly.
         make = Int8Linear if fast and has_int8_kernel() else PackedLinear
         _swap_frozen_layers(backbone, make)
         for layer in (layer for block in backbone.frozen.decoder.block for layer in block.layer):
@@ -87,7 +109,8 @@ def prepare_to_write(model: CAAE, device: torch.device, fast: bool) -> CAAE:
             dense = getattr(layer, "DenseReluDense", None)
             if dense is not None and hasattr(dense, "wi_0") and getattr(dense.act, "approximate", None) == "tanh":
                 layer.DenseReluDense = _LeanFeedForward(dense)
-        backbone.output_layer = make(backbone.frozen.lm_head.weight)
+        # The output layer only draws up the shortlist, which is then scored exactly.
+        backbone.output_layer = (Int8Linear if has_int8_kernel() else PackedLinear)(backbone.frozen.lm_head.weight)
         for weight in backbone.frozen.parameters():
             weight.data = weight.data.clone()  # lets go of the checkpoint, which is mapped into memory as a whole
         release_freed_memory()
@@ -96,9 +119,11 @@ def prepare_to_write(model: CAAE, device: torch.device, fast: bool) -> CAAE:
 
 def precision_of(model: CAAE) -> str:
     """What the backbone's products run in, for the manifest."""
-    if any(isinstance(module, Int8Linear) for module in model.modules()):
+    if not isinstance(model.backbone, T5Backbone):
+        return "fp32"
+    if any(isinstance(module, Int8Linear) for module in model.backbone.frozen.modules()):
         return "int8"
-    return "bf16" if isinstance(model.backbone, T5Backbone) and uses_bf16(model.trait_counts.device) else "fp32"
+    return "bf16" if uses_bf16(model.trait_counts.device) else "fp32"
 
 
 def mixed_precision(device: torch.device, enabled: bool) -> torch.autocast:

@@ -5,6 +5,7 @@ The decoder's layers are run here, not by transformers, because each row gates t
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -24,8 +25,9 @@ _FIRST_GAIN, _LAST_GAIN = 2.0, 16.0
 _NORMALISED_OVER = 64  # tokens: the first view's likeliest, which spares the other views the output layer
 _SPARE_TOKENS = 6  # in a cache, since most premises are about as long as their hypothesis
 
-# Self-attention in one layer: its index, then queries, keys and values, each (B, T or V, heads * size).
+# Self-attention in one layer: its index, then queries, keys and values, each (..., heads * size).
 AttendOwn = Callable[[int, Tensor, Tensor, Tensor], Tensor]
+AttendAcross = Callable[[int, Tensor], Tensor]  # to the hypothesis: the layer's index, and queries
 
 
 def load_t5(size: Architecture) -> Any:
@@ -42,14 +44,16 @@ def load_t5(size: Architecture) -> Any:
     return t5.requires_grad_(False)
 
 
-def mean_square(states: Tensor) -> Tensor:
-    """Over the last dimension, in one pass."""
-    norm: Tensor = torch.linalg.vector_norm(states, dim=-1, keepdim=True, dtype=torch.float32)
-    return norm.square() / states.size(-1)
+def length(states: Tensor) -> Tensor:
+    """(..., width) -> (..., 1): the root mean square times the root of the width, so one pass gives a layer norm."""
+    lengths: Tensor = torch.linalg.vector_norm(states, dim=-1, keepdim=True, dtype=torch.float32)
+    return lengths
 
 
 class GatedAdapter(nn.Module):
     """A low-rank update (LoRA) whose bottleneck the draw scales and shifts. It starts at zero."""
+
+    floor: Tensor  # of an input's length: a layer norm's epsilon
 
     def __init__(self, inputs: int, outputs: int, rank: int, gain: float) -> None:
         super().__init__()
@@ -57,12 +61,13 @@ class GatedAdapter(nn.Module):
         self.down = nn.Linear(inputs, rank, bias=False)
         self.up = nn.Linear(rank, outputs, bias=False)
         nn.init.zeros_(self.up.weight)
+        self.register_buffer("floor", torch.tensor((inputs * 1e-6) ** 0.5), persistent=False)
 
-    def forward(self, inputs: Tensor, gates: Tensor) -> Tensor:
-        scale, shift = gates.chunk(2, -1)  # each (B, V, rank)
-        narrow = self.down(inputs) * torch.rsqrt(mean_square(inputs.detach()) + 1e-6)
-        update: Tensor = self.up(functional.gelu(narrow + shift) * (1 + scale) * self.gain)
-        return update
+    def forward(self, inputs: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+        """`scale` includes the gain. A step runs sixty of these on a few rows, so each operation counts."""
+        sizes = length(inputs.detach()).hypot(self.floor)
+        narrow = shift.addcdiv(functional.linear(inputs, self.down.weight), sizes, value=inputs.size(-1) ** 0.5)
+        return functional.linear(functional.gelu(narrow) * scale, self.up.weight)
 
 
 class T5Encoder(nn.Module):
@@ -84,6 +89,7 @@ class T5Backbone(Backbone):
         self.heads: int = config.num_heads
         self.vocabulary = config.vocab_size
         self.output_layer: nn.Module = self.frozen.lm_head  # may be swapped for a faster one; lm_head keeps the rows
+        self.run_encoder: Callable[[Tensor], Tensor] = self._run_encoder  # likewise
         self.depth: int = config.num_decoder_layers
         stream, inner = config.d_model, config.num_heads * config.d_kv
         self.adapters = nn.ModuleDict()
@@ -94,14 +100,14 @@ class T5Backbone(Backbone):
                 self.adapters[f"{kind}_output{layer}"] = GatedAdapter(inner, stream, rank, gain)
             self.adapters[f"feed_forward{layer}"] = GatedAdapter(stream, stream, rank, gain)
         self.gates = nn.Linear(2 * size.width, len(self.adapters) * 2 * rank)
+        self.gains: Tensor
+        self.register_buffer("gains", torch.tensor([[one.gain] for one in self.adapters.values()]), persistent=False)
         self.to_key = nn.Sequential(nn.LayerNorm(stream), nn.Linear(stream, size.width))
         self.from_retrieved = nn.Linear(size.width, stream, bias=False)
         nn.init.zeros_(self.from_retrieved.weight)
 
     def read(self, tokens: Tensor) -> Sentences:
-        with torch.no_grad():
-            states = self.frozen.encoder(input_ids=tokens, attention_mask=tokens != PAD).last_hidden_state
-        return Sentences(tokens, states)
+        return Sentences(tokens, self.run_encoder(tokens))
 
     def new_encoder(self, shared: bool) -> nn.Module:
         return T5Encoder(self.frozen.config.d_model, self.size.width)
@@ -115,7 +121,8 @@ class T5Backbone(Backbone):
         return state
 
     def steer(self, z: Tensor, condition: Tensor) -> DecoderState:
-        return {"gates": self.gates(torch.cat([z, condition], -1))}
+        scales, shifts = self.gates(torch.cat([z, condition], -1)).unflatten(-1, (len(self.gains), 2, -1)).unbind(-2)
+        return {"gates": torch.stack([(1 + scales) * self.gains, shifts], -2)}  # (B, V, adapters, 2, rank)
 
     def predict(self, previous: Tensor, candidates: Tensor, state: DecoderState, retrieve: Retrieve) -> Tensor:
         bias = self._causal_bias(previous.size(1))
@@ -123,7 +130,8 @@ class T5Backbone(Backbone):
         def attend_own(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
             return self._attend(queries, self._split_heads(keys), self._split_heads(values), bias)
 
-        logits: Tensor = self.output_layer(self._decode(previous, state, retrieve, attend_own))
+        stream = self._decode(previous, state["gates"], attend_own, partial(self._attend_across, state))
+        logits: Tensor = self.output_layer(self._finish(stream, retrieve))
         return logits.float().log_softmax(-1).gather(2, candidates)
 
     def make_room(self, state: DecoderState, tokens: int) -> None:
@@ -135,49 +143,66 @@ class T5Backbone(Backbone):
             state[name] = _lengthened(state[name], tokens, reserve=max(tokens, hypothesis_tokens) + _SPARE_TOKENS)
 
     def step(self, query: Query, state: DecoderState, retrieve: Retrieve) -> Shortlist:
+        """The products run on the views in play alone, laid end to end. Attention needs them all in their rows."""
         rows, views, _, room, _ = state["own_keys0"].shape
         bias = self._causal_bias(room).index_select(2, query.position)
+        layout = _Layout(rows, views, query.in_play)
 
         def attend_own(layer: int, *projections: Tensor) -> Tensor:
-            queries, *new = (projection.reshape(rows * views, 1, -1) for projection in projections)
+            queries, *new = (layout.spread(projection).view(rows * views, 1, -1) for projection in projections)
             keys, values = (state[f"own_{part}{layer}"].flatten(0, 1) for part in ("keys", "values"))
             for cache, entry in zip((keys, values), new, strict=True):
                 cache.index_copy_(2, query.position, self._split_heads(entry))
-            return self._attend(queries, keys, values, bias).view(rows, views, -1)
+            return layout.pack(self._attend(queries, keys, values, bias))
 
-        final = self._decode(query.previous.expand(-1, views), state, retrieve, attend_own)
+        def attend_across(layer: int, queries: Tensor) -> Tensor:
+            return layout.pack(self._attend_across(state, layer, layout.spread(queries)))
+
+        previous, gates = layout.pack(query.previous.expand(-1, views)), layout.pack(state["gates"])
+        final = self._finish(layout.spread(self._decode(previous, gates, attend_own, attend_across)), retrieve)
         own_logits = self.output_layer(final[:, 0].contiguous()).float() + query.forbidden
-        tokens = own_logits.topk(min(max(query.wanted, _NORMALISED_OVER), self.vocabulary)).indices
+        tokens = own_logits.topk(min(max(query.wanted, _NORMALISED_OVER), self.vocabulary), sorted=False).indices
         with torch.autocast(final.device.type, enabled=False):  # guidance would magnify bf16's rounding
             logits = final.float() @ functional.embedding(tokens, self.frozen.lm_head.weight).mT  # (B, V, tokens)
-        return Shortlist(tokens[:, : query.wanted], logits.log_softmax(-1)[..., : query.wanted])
+        best = (logits[:, 0] + query.forbidden[tokens]).topk(query.wanted).indices  # the output layer may have rounded
+        return Shortlist(tokens.gather(1, best), logits.log_softmax(-1).take_along_dim(best[:, None], 2))
 
-    def _decode(self, tokens: Tensor, state: DecoderState, retrieve: Retrieve, attend_own: AttendOwn) -> Tensor:
-        """The input of the output layer."""
+    @torch.no_grad()
+    def _run_encoder(self, tokens: Tensor) -> Tensor:
+        states: Tensor = self.frozen.encoder(input_ids=tokens, attention_mask=tokens != PAD).last_hidden_state
+        return states
+
+    def _decode(self, tokens: Tensor, gates: Tensor, attend_own: AttendOwn, attend_across: AttendAcross) -> Tensor:
+        """T5's layers, from tokens of any shape to the stream after the last."""
         decoder = self.frozen.decoder
-        gates = dict(zip(self.adapters, state["gates"].chunk(len(self.adapters), -1), strict=True))
+        pairs = iter(gates.flatten(-3, -2).unbind(-2))  # each adapter's scale and shift
+        adapters = iter(self.adapters.values())  # made in the order of their use
 
-        def adapted(name: str, frozen: nn.Module, inputs: Tensor) -> Tensor:
-            outputs: Tensor = self.adapters[name](inputs, gates[name]).add_(frozen(inputs))
+        def adapted(frozen: nn.Module, inputs: Tensor) -> Tensor:
+            outputs: Tensor = next(adapters)(inputs, next(pairs), next(pairs)).add_(frozen(inputs))
             return outputs
 
-        stream = decoder.embed_tokens(tokens).float()
+        stream: Tensor = decoder.embed_tokens(tokens).float()
         for layer, block in enumerate(decoder.block):
             own, cross, dense = block.layer
             normed, attention = own.layer_norm(stream), own.SelfAttention
-            queries = adapted(f"self_query{layer}", attention.q, normed)
-            attended = attend_own(layer, queries, attention.k(normed), attention.v(normed))
-            stream = stream + adapted(f"self_output{layer}", attention.o, attended)
+            attended = attend_own(layer, adapted(attention.q, normed), attention.k(normed), attention.v(normed))
+            stream = stream + adapted(attention.o, attended)
 
-            queries = adapted(f"cross_query{layer}", cross.EncDecAttention.q, cross.layer_norm(stream))
-            keys, values = state[f"cross_keys{layer}"], state[f"cross_values{layer}"]
-            attended = self._attend(queries, keys, values, state["cross_bias"])
-            stream = stream + adapted(f"cross_output{layer}", cross.EncDecAttention.o, attended)
+            attended = attend_across(layer, adapted(cross.EncDecAttention.q, cross.layer_norm(stream)))
+            stream = stream + adapted(cross.EncDecAttention.o, attended)
 
-            stream = stream + adapted(f"feed_forward{layer}", dense.DenseReluDense, dense.layer_norm(stream))
+            stream = stream + adapted(dense.DenseReluDense, dense.layer_norm(stream))
+        return stream
+
+    def _finish(self, stream: Tensor, retrieve: Retrieve) -> Tensor:
+        """The input of the output layer."""
         stream = stream + _LAST_GAIN * self.from_retrieved(retrieve(self.to_key(stream)))
-        final: Tensor = decoder.final_layer_norm(stream)
+        final: Tensor = self.frozen.decoder.final_layer_norm(stream)
         return final * final.size(-1) ** -0.5 if self.frozen.config.scale_decoder_outputs else final
+
+    def _attend_across(self, state: DecoderState, layer: int, queries: Tensor) -> Tensor:
+        return self._attend(queries, state[f"cross_keys{layer}"], state[f"cross_values{layer}"], state["cross_bias"])
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
         weights = (self._split_heads(queries) @ keys.mT + bias).softmax(-1)  # T5 does not scale its scores
@@ -191,6 +216,23 @@ class T5Backbone(Backbone):
     def _split_heads(self, states: Tensor) -> Tensor:
         """(B, T, heads * size) -> (B, heads, T, size)"""
         return states.view(*states.shape[:2], self.heads, -1).transpose(1, 2)
+
+
+class _Layout:
+    """Moves between all the views of a batch, (B, V, ·), and those in play, (N, ·)."""
+
+    def __init__(self, rows: int, views: int, in_play: Tensor | None) -> None:
+        self._shape, self._places = (rows, views), None
+        if in_play is not None:
+            self._places = in_play.flatten().nonzero()[:, 0]
+            self._sources = in_play.flatten().cumsum(0) - 1  # a view that is out repeats the one before it
+
+    def pack(self, spread: Tensor) -> Tensor:
+        flat = spread.flatten(0, 1)
+        return flat if self._places is None else flat.index_select(0, self._places)
+
+    def spread(self, packed: Tensor) -> Tensor:
+        return (packed if self._places is None else packed.index_select(0, self._sources)).unflatten(0, self._shape)
 
 
 def _lengthened(cache: Tensor, tokens: int, reserve: int) -> Tensor:

@@ -7,11 +7,12 @@ validations: 1
 dev_pairs: 32
 self_training:
   sentences: 864
-  decoding: {temperature: 0.6, guidance: 4.0, guidance_memory: 0.0, min_p: 0.05, copy_penalty: 4.0, redraws: 0}
+  decoding: {temperature: 0.6, guidance: 4.0, guidance_memory: 0.0, rule_out: 0.0, min_p: 0.05, copy_penalty: 4.0, redraws: 0}
 decoding:
   temperature: 0.45
   guidance: 6.0
   guidance_memory: 1.0
+  rule_out: 0.25
   min_p: 0.04
   whole_words: true
   copy_penalty: 6.0

@@ -17,7 +17,7 @@ from nligen.models.precision import mixed_precision, prepare_to_write
 
 CPU = torch.device("cpu")
 PENALTIES = {"repeat_penalty": 1, "copy_penalty": 2, "echo_penalty": 1, "short_rich_penalty": 1, "min_end_p": 0.3}
-GUIDANCE = {"guidance": 3, "guidance_memory": 0.9, "entailment_guidance_share": 0.5}
+GUIDANCE = {"guidance": 3, "guidance_memory": 0.9, "entailment_guidance_share": 0.5, "rule_out": 0.7}
 EVERY_CONTROL = Decoding(temperature=0.8, whole_words=True, min_p=0.01, **GUIDANCE, **PENALTIES)
 LIMITS = [21, 4, 19]  # the middle row ends first, and the others outgrow the first cache
 
@@ -92,6 +92,31 @@ def test_a_recorded_step_replays_to_the_same_premises(model, batch, monkeypatch)
     recorded = decoder_for(model, batch)
     recorded.device = torch.device("cuda")  # only for its strides
     assert premises(recorded) == expected
+
+
+@pytest.mark.parametrize("model", ["t5"], indirect=True)
+def test_a_cpu_runs_only_the_views_in_play_and_writes_what_a_gpu_would(model, batch):
+    widths = []
+    model.backbone.adapters["feed_forward0"].register_forward_hook(lambda _, __, update: widths.append(len(update)))
+    skipping = premises(decoder_for(model, batch))
+    views_run = sum(widths)
+    masking = decoder_for(model, batch)
+    masking.device = torch.device("meta")  # only for its choice of path
+    assert premises(masking) == skipping
+    assert sum(LIMITS) < views_run < 3 * sum(LIMITS)
+
+
+@pytest.mark.parametrize("model", ["t5"], indirect=True)
+def test_a_sentence_is_encoded_once_however_many_batches_ask_for_it(model, batch):
+    expected = model.backbone.read(batch.hypotheses)
+    rows_encoded = []
+    prepare_to_write(model, CPU, fast=False).backbone.frozen.encoder.register_forward_hook(
+        lambda _, __, output: rows_encoded.append(len(output.last_hidden_state))
+    )
+    model.backbone.read(batch.hypotheses[2:, :2])
+    found = model.backbone.read(batch.hypotheses)
+    assert rows_encoded == [1, 2]
+    assert_close(found.states[found.mask], expected.states[expected.mask], atol=1e-5, rtol=1e-5)
 
 
 def test_packed_layers_write_what_plain_ones_write(model, batch):
