@@ -5,7 +5,7 @@
 The script writes 4 premises for each slot, judges them all with transformers' `pipeline`, and keeps the first that
 passes and is not a copy. It is timed with two decoders: nligen's own, and transformers' `generate`. That cannot run the
 adapters, so it is made to write the same premises on the bare backbone. Each time includes loading the models.
-`augment` runs with its defaults, so it pays for the model's redraws and its own later attempts. Prints JSON.
+`augment` runs with its defaults, so it pays for its later attempts and for replacing shortcuts. Prints JSON.
 """
 
 import argparse
@@ -54,7 +54,7 @@ def time_script(
     """The script's seconds with each decoder."""
     clocked, folder = partial(timed, device=device, clock=options.clock), locate_model(options.model)
     sampling = folder.sampling().model_copy(update={"redraws": 0})  # four draws a slot, and no more
-    premises, writing = clocked(lambda: write(Generator(folder, device), requests_for(hypotheses), sampling, device))
+    premises, writing = clocked(lambda: write(Generator(folder, device), requests_for(hypotheses), sampling))
     _, judging = clocked(lambda: judge_and_keep(hypotheses, premises, options.judge, device, output))
     seconds = {"script_on_nligen": writing + judging}
     if folder.config.architecture.backbone != "lstm":

@@ -21,8 +21,6 @@ from torch import Tensor, nn
 from nligen.devices import pick_device
 from nligen.hub import fetch_checkpoint, quiet_libraries
 from nligen.io.source import open_source
-from nligen.jobs.drafting import chunks_by_length
-from nligen.jobs.worker import Worker
 from nligen.labels import LABELS
 from nligen.models.config import Sampling
 from nligen.models.folder import DEFAULT_MODEL, ModelFolder, locate_model
@@ -42,13 +40,8 @@ def requests_for(hypotheses: Sequence[str]) -> list[Request]:
     return [Request(text, label, sample) for text in hypotheses for label in LABELS for sample in range(SAMPLES)]
 
 
-def write(generator: Generator, requests: Sequence[Request], sampling: Sampling, device: torch.device) -> list[str]:
-    """In the chunks that the commands use."""
-    premises: dict[int, str] = {}
-    for chunk in chunks_by_length([len(request.hypothesis) for request in requests], Worker(str(device)).chunk_size):
-        drafts = generator.generate([requests[row] for row in chunk], sampling)
-        premises.update((row, draft.premise) for row, draft in zip(chunk, drafts, strict=True))
-    return [premises[row] for row in range(len(requests))]
+def write(generator: Generator, requests: Sequence[Request], sampling: Sampling) -> list[str]:
+    return [draft.premise for draft in generator.generate(requests, sampling)]
 
 
 class TransformersWriter:
@@ -102,11 +95,11 @@ def beside_transformers(folder: ModelFolder, hypotheses: list[str], device: torc
     peer = TransformersWriter(folder, sampling, device, generators["exact"].precision)
     peer.write(hypotheses[:1], ["Yes."] * PREMISES_EACH)
     for generator in generators.values():
-        write(generator, requests[:1], sampling, device)
+        write(generator, requests[:1], sampling)
 
     def run(name: str) -> None:
         if name in generators:
-            premises[name] = write(generators[name], requests, sampling, device)
+            premises[name] = write(generators[name], requests, sampling)
         else:
             peer.write(hypotheses, premises["exact"])
 
@@ -133,8 +126,8 @@ def operations(*parts: nn.Module) -> int:
 def beside_products(folder: ModelFolder, hypotheses: list[str], device: torch.device, clock: str) -> dict[str, Any]:
     sampling = folder.sampling().model_copy(update={"redraws": 0})  # so that every written token is counted
     requests, generator = requests_for(hypotheses), Generator(folder, device)
-    write(generator, requests[:96], sampling, device)
-    run = partial(write, generator, requests, sampling, device)
+    write(generator, requests[:96], sampling)
+    run = partial(write, generator, requests, sampling)
     premises, seconds = timed_in_turn({"nligen": run}, device, clock, ROUNDS)["nligen"]
     model, tokenizer = load_model(folder)
     written = sum(len(tokenizer.encode(premise, "")) for premise in premises)

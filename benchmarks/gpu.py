@@ -68,7 +68,7 @@ def open_rate(count: int, scratch: Path, device: torch.device) -> float:
     short = captions()
     requests = requests_for([f"{next(short)} {next(short)}" for _ in range(count)])  # about 25 tokens each
     generator, sampling = EvenLengths(folder, device), folder.sampling().model_copy(update={"redraws": 0})
-    return rate(count * PREMISES_EACH, lambda: write(generator, requests, sampling, device), device)
+    return rate(count * PREMISES_EACH, lambda: write(generator, requests, sampling), device)
 
 
 def judge_rate(count: int, scratch: Path, device: torch.device) -> float:

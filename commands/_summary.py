@@ -12,17 +12,16 @@ from ._terminal import say
 if TYPE_CHECKING:
     from nligen.jobs.runner import Summary
 
-
-def keywords(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a command's arguments that its function takes by the same name."""
-    return {name: value for name, value in arguments.items() if name not in ("source", "output", "as_json")}
-
-
 _SPELT_OUT = {
     "hypothesis": "without a premise",
     "pair": "with a labelled premise",
     "unlabelled_pair": "with an unlabelled premise",
 }
+
+
+def keywords(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a command's arguments that its function takes by the same name."""
+    return {name: value for name, value in arguments.items() if name not in ("source", "output", "as_json")}
 
 
 def file_or_stdout(output: Path | None, as_json: bool) -> Path | BinaryIO:

@@ -1,6 +1,8 @@
-"""Where models run, and what to do when a batch does not fit there."""
+"""Where models run, how batches are made and run there, and what to do when one does not fit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -51,6 +53,21 @@ def run_halving(run: Callable[[Sequence[Item]], list[Result]], batch: Sequence[I
     # Outside the handler, whose traceback would keep the failed batch's tensors alive.
     middle = len(batch) // 2
     return run_halving(run, batch[:middle]) + run_halving(run, batch[middle:])
+
+
+@contextmanager
+def side_by_side(run: Callable[[Item], Result], batches: Iterable[Item], lanes: int) -> Iterator[Iterator[Result]]:
+    """The batches' results, in order. `lanes` of them run at a time, and each has its share of torch's threads."""
+    if lanes < 2:
+        yield map(run, batches)
+        return
+    threads = torch.get_num_threads()
+    pool = ThreadPoolExecutor(lanes, initializer=pick_device, initargs=("cpu", threads // lanes))
+    try:
+        yield pool.map(run, batches)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)  # a lane's number would be the default of every later thread
 
 
 def batches_by_length(lengths: Sequence[int], max_tokens: int) -> list[list[int]]:

@@ -8,6 +8,13 @@ import torch
 from torch import Tensor, nn
 
 _INPUT_STEPS = 63  # either side of zero. Without VNNI, two products are added in 16 bits: 2 * 127 * 127 just fits
+_ACTIVATIONS = {  # as oneDNN knows them
+    "none": ("none", ""),
+    "gelu": ("gelu", "none"),
+    "tanh_gelu": ("gelu", "tanh"),
+    "sigmoid": ("sigmoid", ""),
+    "tanh": ("tanh", ""),
+}
 
 
 def has_packed_kernel() -> bool:
@@ -36,10 +43,10 @@ class PackedLinear(nn.Module):
         self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 128)  # the rows to lay it out for
         self._bias = None if bias is None else bias.detach()
 
-    def forward(self, inputs: Tensor, gelu: str | None = None) -> Tensor:
-        """`gelu` is an approximation, "none" or "tanh". The kernel applies that GELU as it writes, and saves a pass."""
-        after = "gelu" if gelu else "none"
-        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self._bias, after, [], gelu or "")
+    def forward(self, inputs: Tensor, then: str = "none") -> Tensor:
+        """`then` names an activation. The kernel applies it as it writes, and saves a pass."""
+        name, variant = _ACTIVATIONS[then]
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self._bias, name, [], variant)
         return outputs
 
     def unpack(self) -> tuple[Tensor, Tensor]:

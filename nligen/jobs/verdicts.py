@@ -1,6 +1,7 @@
 """The judging step, as filter and augment both use it."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,6 @@ from ..judging.catalog import JUDGES, judge_identity
 from ..judging.checks import TOO_LONG
 from ..labels import ENTAILMENT, LABELS, NOT_ENTAILMENT
 from ..rows import PARAPHRASE, REASON, REVERSE_SCORES, SCORES, SLOT, Row, forget_scores
-from .drafting import chunks_by_length
 from .settings import Judging
 from .worker import ModelRef, Worker
 
@@ -89,7 +89,7 @@ class Referee:
         first, second = ("premise", "hypothesis") if columns == SCORES else ("hypothesis", "premise")
         pairs = [(row[first], row[second]) for row in unscored]
         done = len(rows) - len(unscored)
-        for chunk in chunks_by_length([len(a) + len(b) for a, b in pairs], worker.chunk_size):
+        for chunk in _chunks_by_length([len(a) + len(b) for a, b in pairs], worker.chunk_size):
             report(done)
             for index, scores in zip(chunk, score([pairs[index] for index in chunk]), strict=True):
                 row = unscored[index]
@@ -107,3 +107,11 @@ def _chances(row: Row) -> dict[str, float]:
     if row["label"] == NOT_ENTAILMENT:
         return {ENTAILMENT: entailment, NOT_ENTAILMENT: min(neutral + contradiction, 1.0)}
     return dict(zip(LABELS, scores, strict=True))
+
+
+def _chunks_by_length(lengths: Sequence[int], limit: int) -> Iterator[list[int]]:
+    """Indices in equal chunks of at most `limit`, with similar lengths together so that batches need little padding."""
+    order = sorted(range(len(lengths)), key=lengths.__getitem__)
+    chunks = math.ceil(len(order) / limit)
+    for chunk in range(chunks):
+        yield order[chunk * len(order) // chunks : (chunk + 1) * len(order) // chunks]

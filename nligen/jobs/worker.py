@@ -51,7 +51,7 @@ class Worker:
 
     @property
     def chunk_size(self) -> int:
-        """Rows handed to a model at once: few on a CPU, so that progress shows, and several batches for a GPU."""
+        """Rows handed to a judge at once: few on a CPU, so that progress shows, and several batches for a GPU."""
         return 192 if self.device.type == "cpu" else 16384
 
     def generator(self, model: ModelRef) -> "Generator":

@@ -141,7 +141,7 @@ class Layer(nn.Module):
     def _widen(self, states: Tensor) -> Tensor:
         product = self.products["widen"]
         is_fused = isinstance(product, PackedLinear) and type(self.activation).__name__ == "GELUActivation"
-        widened: Tensor = product(states, gelu="none") if is_fused else self.activation(product(states))
+        widened: Tensor = product(states, then="gelu") if is_fused else self.activation(product(states))
         return widened
 
 

@@ -11,7 +11,7 @@ from ..labels import ENTAILMENT, LABELS
 from .backbone import DecoderState, Query, select_rows
 from .caae import CAAE, Condition
 from .config import Decoding
-from .layers import END, PAD
+from .layers import END, PAD, matches
 from .replay import repeat
 from .tokenizers import Tokenizer
 from .traits import FIRST_RICH_LENGTH, RICH_RATIO
@@ -188,7 +188,7 @@ def _times_following(candidates: Tensor, previous: Tensor, tokens: Tensor) -> Te
 
 
 def _times_in(candidates: Tensor, tokens: Tensor) -> Tensor:
-    return (tokens[:, None] == candidates[..., None]).sum(-1)
+    return matches(tokens[..., None], candidates[:, None]).sum(1)
 
 
 def _pick(scores: Tensor, temperature: float, uniforms: Tensor) -> Tensor:

@@ -3,14 +3,14 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from ..devices import batches_by_length, run_halving
+from ..devices import batches_by_length, run_halving, side_by_side
 from ..errors import InputError
 from ..labels import ENTAILMENT, LABELS
 from ..text import words
@@ -28,6 +28,8 @@ _PARAPHRASE = "paraphrase"
 # Hypothesis tokens in a batch, counting each of guidance's three views. T5 keeps about 0.12 MB for each.
 _BATCH_TOKENS = {"lstm": 8192, "t5": 6144}
 _CUDA_BATCH_FACTOR = 16
+_MOST_LANES = 4  # an LSTM's operations are too small to share between cores. More lanes would queue for Python's lock
+_LEAST_LANE_TOKENS = 512
 _CHEAP_ROWS = {"cpu": 24, "mps": 96, "cuda": 384}  # about where arithmetic overtakes reading the weights from memory
 _MAX_CHARACTERS_A_TOKEN = 32
 _STRATA = (0, 0.5, 0.25, 0.75)  # in this order, so that any first few lie far apart
@@ -73,40 +75,69 @@ class Writer:
             and self._tokenizer.unknown not in ids
         )
 
-    def generate(self, requests: Sequence[Request], sampling: Sampling) -> list[Draft]:
-        """A draft for each request: its first that the model is sure of, or else its surest."""
+    def generate(
+        self, requests: Sequence[Request], sampling: Sampling, report: Callable[[int], None] = lambda done: None
+    ) -> list[Draft]:
+        """A draft for each request: its first that the model is sure of, or else its surest.
+
+        `report` hears after each batch how many requests have their draft.
+        """
         best = [_Attempt(-math.inf, Draft("", finished=False))] * len(requests)
         doubtful, numbers = list(range(len(requests))), list(range(sampling.redraws + 1))
+        done: set[Request] = set()
+
+        def count(attempts: Iterable[tuple[_Try, _Attempt]]) -> None:
+            for (request, number), attempt in attempts:
+                if number == sampling.redraws or attempt.confidence >= sampling.min_confidence:
+                    done.add(request)
+            report(len(done))
+
         while doubtful and numbers:
             # A pass over a few rows costs nearly as much as over one, so their redraws are written ahead of need.
             now = numbers if len(doubtful) * len(numbers) <= self._cheap_rows else numbers[:1]
             tries = [_Try(requests[row], number) for row in doubtful for number in now]
-            for row, new in zip((row for row in doubtful for _ in now), self._attempt(tries, sampling), strict=True):
+            attempts = self._attempt(tries, sampling, count)
+            for row, new in zip((row for row in doubtful for _ in now), attempts, strict=True):
                 if best[row].confidence < min(sampling.min_confidence, new.confidence):
                     best[row] = new
             doubtful = [row for row in doubtful if best[row].confidence < sampling.min_confidence]
             numbers = numbers[len(now) :]
         return [draft for _, draft in best]
 
-    def _attempt(self, tries: Sequence[_Try], sampling: Sampling) -> list[_Attempt]:
+    def _attempt(
+        self, tries: Sequence[_Try], sampling: Sampling, on_batch: Callable[[Iterable[tuple[_Try, _Attempt]]], None]
+    ) -> list[_Attempt]:
         tokens = {text: self._tokenizer.encode(text, text) for text in {one.request.hypothesis for one in tries}}
-        budget = _BATCH_TOKENS["lstm" if self._model.size.backbone == "lstm" else "t5"]
-        budget *= _CUDA_BATCH_FACTOR if self._device.type == "cuda" else 1
-        budget //= len(LABELS) if sampling.guidance else 1
+        batches, lanes = self._plan([len(tokens[one.request.hypothesis]) for one in tries], sampling)
         unread: dict[int, tuple[list[int], float]] = {}
         attempts: dict[int, _Attempt] = {}
 
         def read_back() -> None:
-            while unread:
-                row, (ids, confidence) = unread.popitem()
-                attempts[row] = self._read_back(ids, confidence, tries[row].request.hypothesis)
+            if unread:
+                attempts.update({row: self._read_back(*unread[row], tries[row].request.hypothesis) for row in unread})
+                on_batch((tries[row], attempts[row]) for row in unread)
+                unread.clear()
 
-        # The host turns a batch into text while a GPU works on the next.
-        write = partial(self._write, tokens=tokens, sampling=sampling, meanwhile=read_back)
-        for rows in batches_by_length([len(tokens[one.request.hypothesis]) for one in tries], budget):
-            unread.update(zip(rows, run_halving(write, [tries[row] for row in rows]), strict=True))
+        # The host turns a batch into text while a GPU, or the lanes, work on the next.
+        write = partial(self._write, tokens=tokens, sampling=sampling, meanwhile=read_back if lanes == 1 else _idle)
+        with side_by_side(lambda rows: run_halving(write, [tries[row] for row in rows]), batches, lanes) as results:
+            for rows, written in zip(batches, results, strict=True):
+                unread.update(zip(rows, written, strict=True))
+                if lanes > 1:
+                    read_back()
         read_back()
         return [attempts[row] for row in range(len(tries))]
+
+    def _plan(self, lengths: Sequence[int], sampling: Sampling) -> tuple[list[list[int]], int]:
+        """The batches, and how many of them to write at a time."""
+        is_lstm = self._model.size.backbone == "lstm"
+        budget = _BATCH_TOKENS["lstm" if is_lstm else "t5"]
+        budget *= _CUDA_BATCH_FACTOR if self._device.type == "cuda" else 1
+        budget //= len(LABELS) if sampling.guidance else 1
+        if not is_lstm or self._device.type != "cpu":
+            return batches_by_length(lengths, budget), 1
+        lanes = max(1, min(_MOST_LANES, torch.get_num_threads(), sum(lengths) // _LEAST_LANE_TOKENS))
+        return batches_by_length(lengths, budget if lanes == 1 else min(budget, sum(lengths) // lanes)), lanes
 
     def _write(
         self, tries: Sequence[_Try], tokens: dict[str, list[int]], sampling: Sampling, meanwhile: Callable[[], None]
@@ -185,6 +216,10 @@ class Generator(Writer):
     def __init__(self, folder: ModelFolder, device: torch.device, fast: bool = False) -> None:
         model, tokenizer = load_model(folder)
         super().__init__(prepare_to_write(model, device, fast), tokenizer)
+
+
+def _idle() -> None:
+    """A lane has nothing else to do between steps."""
 
 
 def _trained_label(label: str) -> str:

@@ -40,6 +40,18 @@ def masked_max(states: Tensor, mask: Tensor) -> Tensor:
     return states.masked_fill(~mask[..., None], -torch.inf).amax(1)
 
 
+def tanh(inputs: Tensor) -> Tensor:
+    """By way of the sigmoid where that is faster: torch's own takes four times as long on an AMD CPU."""
+    if inputs.requires_grad or not inputs.is_cpu or inputs.dtype != torch.float32:
+        return inputs.tanh()
+    return (2 * inputs).sigmoid_().mul_(2).sub_(1)
+
+
+def matches(first: Tensor, second: Tensor) -> Tensor:
+    """1.0 where two tensors of tokens are equal, else 0.0. A CPU is slow to write booleans, and to add them up."""
+    return (first.float() - second.float()).eq_(0)
+
+
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
@@ -94,7 +106,7 @@ class MOSM(nn.Module):
 
     def mix(self, products: Tensor, key: Tensor) -> Tensor:
         """(..., matrices, W) and keys (..., T, W) -> (..., T, W)"""
-        return torch.tanh(self.selector(key).softmax(-1) @ products)
+        return tanh(self.selector(key).softmax(-1) @ products)
 
 
 class Compression(nn.Module):

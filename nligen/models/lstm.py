@@ -1,6 +1,7 @@
 """The LSTM backbones, trained from scratch: the paper's decoder, and one that attends to and copies the hypothesis."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -9,9 +10,10 @@ from torch.nn import functional
 
 from .backbone import Backbone, DecoderState, Query, Retrieve, Shortlist
 from .config import Architecture
-from .layers import PAD, BiLSTM, Sentences
+from .layers import PAD, BiLSTM, Sentences, matches
 
 Recur = Callable[[int, Tensor], Tensor]  # runs one of the decoder's two LSTM layers, by its index
+Cell = Callable[[Tensor, Tensor, Tensor], None]  # takes an input, and changes the hidden and cell states in place
 _LEAST_PROBABILITY = 1e-12
 _CUES = 3  # that attention has for each token of the hypothesis
 _CUE_GAIN = 4.0  # their weights have to grow to several nats, far more than other weights do
@@ -26,15 +28,17 @@ class NextToken(NamedTuple):
     source: Tensor  # (B, hypothesis tokens)
 
     def log_probs(self, candidates: Tensor) -> Tensor:
-        """(B, T or V, K) tokens -> their log-probabilities."""
-        is_source = candidates[..., None] == self.source[:, None, None]
-        written = self.from_vocabulary.gather(2, candidates) * (1 - self.copied.sum(2, keepdim=True)).clamp(min=0)
+        """(B, T or V or 1, K) tokens -> their log-probabilities."""
+        is_source = matches(candidates[..., None], self.source[:, None, None])
+        written = self.from_vocabulary.gather(2, candidates.expand(*self.copied.shape[:2], -1))
+        written = written * (1 - self.copied.sum(2, keepdim=True)).clamp(min=0)
         return (written + (is_source * self.copied[:, :, None]).sum(3) + _LEAST_PROBABILITY).log()
 
-    def of_first_view(self) -> Tensor:
-        """(B, vocabulary)"""
+    def of_first_view(self, forbidden: Tensor) -> Tensor:
+        """(B, vocabulary), with `forbidden` added."""
         copied = self.copied[:, 0]
-        return (self.from_vocabulary[:, 0] * (1 - copied.sum(1, keepdim=True))).scatter_add_(1, self.source, copied)
+        written = forbidden.addcmul(self.from_vocabulary[:, 0], 1 - copied.sum(1, keepdim=True))
+        return written.scatter_add_(1, self.source, copied)
 
 
 class WordVectors(nn.Module):
@@ -76,6 +80,10 @@ class PaperBackbone(Backbone):
             nn.LayerNorm(size.width),
         )
         self.word_bias = nn.Parameter(torch.zeros(size.vocabulary_size))
+        # These may be swapped for faster ones.
+        self.cells: list[Cell] = [partial(_advance, layer) for layer in self.layers]
+        self.score_words: Callable[[Tensor], Tensor] = self._score_words
+        self.likeliest: Callable[[Tensor, int], Tensor] = _likeliest
 
     def read(self, tokens: Tensor) -> Sentences:
         return Sentences(tokens, tokens.new_zeros(*tokens.shape, 0))
@@ -103,23 +111,21 @@ class PaperBackbone(Backbone):
 
     def step(self, query: Query, state: DecoderState, retrieve: Retrieve) -> Shortlist:
         def recur(index: int, inputs: Tensor) -> Tensor:
-            hidden, cell = state[f"hidden{index}"], state[f"cell{index}"]
-            carried = [hidden.flatten(0, 1), cell.flatten(0, 1)]
-            after = torch.lstm_cell(inputs.expand_as(hidden).flatten(0, 1), carried, *self.layers[index].parameters())
-            cell.copy_(after[1].view_as(cell))
-            return hidden.copy_(after[0].view_as(hidden))
+            hidden = state[f"hidden{index}"]
+            self.cells[index](inputs.expand_as(hidden), hidden, state[f"cell{index}"])
+            return hidden
 
         next_token = self._next_token(query.previous, state, retrieve, recur)
-        tokens = next_token.of_first_view().add_(query.forbidden).topk(query.wanted).indices
-        return Shortlist(tokens, next_token.log_probs(tokens[:, None].expand(-1, state["z"].size(1), -1)))
+        tokens = self.likeliest(next_token.of_first_view(query.forbidden), query.wanted)
+        return Shortlist(tokens, next_token.log_probs(tokens[:, None]))
 
     def _next_token(self, previous: Tensor, state: DecoderState, retrieve: Retrieve, recur: Recur) -> NextToken:
         states = recur(1, recur(0, self.words(previous)))
         features = self.output(torch.cat([states, retrieve(states)], -1))
-        return NextToken(self._word_probabilities(features), features[..., :0], previous[:, :0])
+        return NextToken(self.score_words(features).softmax(-1), features[..., :0], previous[:, :0])
 
-    def _word_probabilities(self, features: Tensor) -> Tensor:
-        return functional.linear(features, self.words.weight, self.word_bias).softmax(-1)
+    def _score_words(self, features: Tensor) -> Tensor:
+        return functional.linear(features, self.words.weight, self.word_bias)
 
 
 class CopyingBackbone(PaperBackbone):
@@ -172,12 +178,22 @@ class CopyingBackbone(PaperBackbone):
         pointer = self._attention(1, lower + upper, cues, state)  # (B, T or V, hypothesis tokens)
         features = self.output(torch.cat([lower, upper, pointer @ state["memory"], retrieve(upper)], -1))
         copied = pointer * self.copy_gate(features).sigmoid()
-        return NextToken(self._word_probabilities(features), copied, state["source"])
+        return NextToken(self.score_words(features).softmax(-1), copied, state["source"])
 
     def _attention(self, index: int, states: Tensor, cues: Tensor, state: DecoderState) -> Tensor:
         query, weights = self.queries[index](states).split([self.size.width, _CUES], -1)
         cued = (weights[..., None] * cues).sum(2) + state["blocked"]
         return torch.baddbmm(cued, query, state["memory"].mT, alpha=self.size.width**-0.25).softmax(-1)
+
+
+def _advance(layer: nn.Module, inputs: Tensor, hidden: Tensor, cell: Tensor) -> None:
+    after = torch.lstm_cell(inputs.flatten(0, 1), [hidden.flatten(0, 1), cell.flatten(0, 1)], *layer.parameters())
+    hidden.copy_(after[0].view_as(hidden))
+    cell.copy_(after[1].view_as(cell))
+
+
+def _likeliest(probabilities: Tensor, count: int) -> Tensor:
+    return probabilities.topk(count).indices
 
 
 def _times_written(previous: Tensor, state: DecoderState) -> Tensor:

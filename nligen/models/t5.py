@@ -232,7 +232,8 @@ class _Layout:
         return flat if self._places is None else flat.index_select(0, self._places)
 
     def spread(self, packed: Tensor) -> Tensor:
-        return (packed if self._places is None else packed.index_select(0, self._sources)).unflatten(0, self._shape)
+        flat = packed if self._places is None else packed.index_select(0, self._sources)
+        return flat.view(*self._shape, -1)
 
 
 def _lengthened(cache: Tensor, tokens: int, reserve: int) -> Tensor:

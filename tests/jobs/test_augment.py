@@ -1,4 +1,5 @@
 import json
+import shutil
 import socket
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -12,6 +13,7 @@ from nligen.jobs import dataset_output
 from nligen.judging.catalog import judge_identity
 from nligen.judging.checks import duplicate_key, failed_check
 from nligen.labels import LABELS
+from nligen.models.folder import locate_model
 from nligen.models.generator import Draft, Generator
 
 LENIENT = ("--min-prob", 0, "--allow", "off_topic", "--max-negating", 1, "--max-quoting", 1, "--max-near-copies", 1)
@@ -39,10 +41,25 @@ def writes(monkeypatch):
 
     def script(premise_for):
         monkeypatch.setattr(
-            Generator, "generate", lambda _, requests, __: [Draft(premise_for(r), True) for r in requests]
+            Generator, "generate", lambda _, requests, *__: [Draft(premise_for(r), True) for r in requests]
         )
 
     return script
+
+
+def test_the_judge_takes_the_place_of_a_models_redraws(files, cli):
+    shutil.copytree(locate_model("caae-snli").path, "doubting")
+    config = json.loads(Path("doubting/config.json").read_text())
+    config["decoding"] |= {"redraws": 3, "min_confidence": 0.99}
+    Path("doubting/config.json").write_text(json.dumps(config))
+    files.hypotheses(4)
+    cli("generate", "in.txt", "-o", "plain.jsonl")
+    cli("generate", "in.txt", "-o", "redrawn.jsonl", "--model", "./doubting")
+    cli("augment", "in.txt", "-o", "set", "--model", "./doubting", "--max-attempts", 1, *LENIENT)
+    candidates = sorted(row["premise"] for row in files.read("set/data") + files.read("set/rejected"))
+    plain, redrawn = (sorted(row["premise"] for row in files.read(name)) for name in ("plain.jsonl", "redrawn.jsonl"))
+    assert candidates == plain != redrawn
+    assert json.loads(Path("set/manifest.json").read_text())["settings"]["redraws"] == 0
 
 
 def test_end_to_end_from_a_text_file_to_a_dataset(files, cli, no_network):

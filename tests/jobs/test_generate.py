@@ -78,8 +78,8 @@ def test_a_held_out_sentence_is_never_written_as_a_premise(files, cli):
 def test_paraphrases_are_entailments_that_are_not_copies(files, cli, monkeypatch):
     write = generator.Generator.generate
 
-    def copying_at_first(self, requests, sampling):
-        drafts = zip(requests, write(self, requests, sampling), strict=True)
+    def copying_at_first(self, requests, *rest):
+        drafts = zip(requests, write(self, requests, *rest), strict=True)
         return [draft._replace(premise=r.hypothesis.upper()) if r.sample < 2 else draft for r, draft in drafts]
 
     monkeypatch.setattr(generator.Generator, "generate", copying_at_first)
@@ -113,8 +113,8 @@ def test_a_batch_that_runs_out_of_memory_is_halved(files, cli, monkeypatch):
 def test_filter_keeps_provenance_and_rejects_what_was_unfinished(files, cli, monkeypatch, suffix):
     write = generator.Generator.generate
 
-    def cutting_neutrals_short(self, requests, sampling):
-        drafts = zip(requests, write(self, requests, sampling), strict=True)
+    def cutting_neutrals_short(self, requests, *rest):
+        drafts = zip(requests, write(self, requests, *rest), strict=True)
         return [draft._replace(finished=request.label != "neutral") for request, draft in drafts]
 
     monkeypatch.setattr(generator.Generator, "generate", cutting_neutrals_short)

@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -35,6 +37,43 @@ def test_a_premise_does_not_depend_on_its_batch(folder, generator, temperature, 
     assert together == [generator.generate([request], sampling)[0] for request in REQUESTS]
     assert together == generator.generate(REQUESTS[::-1], sampling)[::-1]
     assert together != generator.generate(REQUESTS, sampling.model_copy(update={"seed": 1}))
+
+
+@pytest.fixture
+def two_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_lanes_write_the_same_premises_and_leave_no_thread_behind(folder, generator, monkeypatch):
+    alone, running = generator.generate(REQUESTS, folder.sampling()), threading.active_count()
+    monkeypatch.setattr("nligen.models.generator._LEAST_LANE_TOKENS", 1)
+    seen = []
+    assert generator.generate(REQUESTS, folder.sampling(), lambda _: seen.append(threading.active_count())) == alone
+    assert max(seen) == running + 2
+
+    def interrupt(done):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        generator.generate(REQUESTS, folder.sampling(), interrupt)
+    assert threading.active_count() == running
+    with ThreadPoolExecutor() as later:
+        assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 2
+
+
+def test_progress_counts_a_doubted_premise_only_after_its_redraws(folder, generator, monkeypatch):
+    monkeypatch.setattr("nligen.models.generator._BATCH_TOKENS", {"lstm": 240})
+    once, with_redraws = [], []
+    generator.generate(REQUESTS, folder.sampling(), once.append)
+    doubting = folder.sampling().model_copy(update={"redraws": 3, "min_confidence": 0.95})
+    generator.generate(REQUESTS, doubting, with_redraws.append)
+    assert with_redraws == sorted(with_redraws)
+    assert 0 < once[0] < once[-1] == with_redraws[-1] == len(REQUESTS)
+    assert with_redraws[len(once) - 1] < len(REQUESTS)
 
 
 def test_redraws_written_ahead_of_need_or_in_small_batches_give_the_same_premises(folder, monkeypatch):

@@ -124,6 +124,14 @@ def test_packed_layers_write_what_plain_ones_write(model, batch):
     assert premises(decoder_for(packed, batch)) == premises(decoder_for(model, batch))
 
 
+@pytest.mark.parametrize(("vocabulary", "count"), [(2500, 40), (303, 7), (300, 30), (300, 300)])
+def test_the_cpus_shortlist_is_the_exact_one(build, vocabulary, count):
+    backbone = prepare_to_write(build(), CPU, fast=False).backbone
+    scores = torch.randn(50, vocabulary) - 10
+    scores[0, :: -(-vocabulary // 10)] += 10  # the best all in one group
+    assert torch.equal(backbone.likeliest(scores, count), scores.topk(count).indices)
+
+
 @pytest.mark.skipif(not has_int8_kernel(), reason="int8 needs x86")
 @pytest.mark.parametrize("model", ["t5"], indirect=True)
 def test_int8_is_near_the_exact_scores(model, batch):
