@@ -39,7 +39,7 @@ class Decoding(Strict):
     entailment_guidance_share: float = Field(default=1.0, ge=0)  # of `guidance`, for a label that is easy to earn
     # How far guidance counts the tokens so far. At 1 it eases off once the label is earned; at 0 it never does.
     guidance_memory: float = Field(default=0.0, ge=0, le=1)
-    # Guidance drops a rival label for good once it is under this times as likely as the premise's own.
+    # Guidance drops a rival label once it is under this times as likely as the premise's own. Off with redraws.
     rule_out: float = Field(default=0.0, ge=0, lt=1)
     style: Style | None = None  # None: both, as often as in training
     # Traits are drawn only from those that keep this share of the hypothesis's length, and of its content words.

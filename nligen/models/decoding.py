@@ -63,6 +63,7 @@ class Decoder:
         self.model, self.settings, self.pieces, self.device = model, settings, pieces, hypotheses.device
         rows, self.steps = draws.uniforms.shape
         views = len(LABELS) if settings.guidance else 1
+        self.rule_out = 0.0 if settings.redraws else settings.rule_out  # it spoils the confidence that redraws go by
         self.position = torch.zeros(1, dtype=torch.long, device=self.device)
         device, entails = self.device, draws.condition.labels[:, None] == LABELS.index(ENTAILMENT)
         self.state = (
@@ -105,7 +106,7 @@ class Decoder:
         previous = state["written"].index_select(1, self.position)
         wanted = min(settings.top_k, len(self.pieces.forbidden))
         # Only a CPU skips the views that are ruled out: a recorded step cannot change its shapes.
-        in_play = ~state["ruled_out"][..., 0] if settings.rule_out and self.device.type == "cpu" else None
+        in_play = ~state["ruled_out"][..., 0] if self.rule_out and self.device.type == "cpu" else None
         query = Query(previous, self.position, self.pieces.forbidden, wanted, in_play)
         candidates, log_probs = self.model.step(query, state)
         in_step = state["hypothesis"].index_select(1, self.position.clamp(max=state["hypothesis"].size(1) - 1))
@@ -120,8 +121,8 @@ class Decoder:
         picks = _pick(scores + state["guidance"] * posterior[:, 0], settings.temperature, uniforms)
 
         state["evidence"].copy_(posterior.gather(2, picks[:, None].expand_as(state["evidence"])))
-        if settings.rule_out:
-            state["ruled_out"].logical_or_((state["evidence"] - state["evidence"][:, :1]).exp() < settings.rule_out)
+        if self.rule_out:
+            state["ruled_out"].logical_or_((state["evidence"] - state["evidence"][:, :1]).exp() < self.rule_out)
         state["verbatim"].copy_(copies.gather(1, picks))
         tokens = candidates.gather(1, picks)
         state["confidence"].add_(state["evidence"][:, 0].exp() * ((tokens == END) & (state["confidence"] == 0)))

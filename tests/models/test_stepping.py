@@ -30,7 +30,7 @@ def no_gradients():
         yield
 
 
-def decoder_for(model, batch, device=CPU):
+def decoder_for(model, batch, device=CPU, **changes):
     chance = torch.Generator().manual_seed(0)
     noise, uniforms = torch.randn(3, 32, generator=chance), torch.rand(3, max(LIMITS), generator=chance)
     tensors = [torch.arange(3), *batch.condition, noise, uniforms, torch.tensor(LIMITS)]
@@ -38,7 +38,7 @@ def decoder_for(model, batch, device=CPU):
     ids = torch.arange(model.backbone.vocabulary, device=device)
     pieces = Pieces((ids < 2) * -1e9, ids % 3 == 0, ids % 2 == 0, ids % 5 == 0)  # no END: rows run to their limit
     draws = Draws(rows, batch.condition._replace(labels=labels, traits=traits), *rest)
-    return Decoder(model, batch.hypotheses.to(device), draws, EVERY_CONTROL, pieces)
+    return Decoder(model, batch.hypotheses.to(device), draws, EVERY_CONTROL.model_copy(update=changes), pieces)
 
 
 def premises(decoder):
@@ -104,6 +104,19 @@ def test_a_cpu_runs_only_the_views_in_play_and_writes_what_a_gpu_would(model, ba
     masking.device = torch.device("meta")  # only for its choice of path
     assert premises(masking) == skipping
     assert sum(LIMITS) < views_run < 3 * sum(LIMITS)
+
+
+def test_redraws_go_by_a_confidence_in_which_no_label_is_ruled_out(model, batch):
+    def evidence(**changes):
+        decoder = decoder_for(model, batch, **changes)
+        model.backbone.make_room(decoder.state, 4)
+        for _ in range(4):
+            decoder.step()
+        return decoder.state["evidence"]
+
+    among_all_labels = evidence(rule_out=0)
+    assert_close(evidence(rule_out=0.999, redraws=2), among_all_labels)
+    assert not torch.allclose(evidence(rule_out=0.999), among_all_labels)
 
 
 @pytest.mark.parametrize("model", ["t5"], indirect=True)
