@@ -1,11 +1,16 @@
 """Faster products with a frozen weight on an x86 CPU: the weight is laid out for the kernel once, not at each call."""
 
 import ctypes
+import os
 import platform
 import warnings
 
 import torch
 from torch import Tensor, nn
+
+# oneDNN and torch each keep a kernel for the last 1,024 shapes. Batches keep changing shape, so that would fill 0.5 GB.
+for _variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_variable, "128")
 
 _INPUT_STEPS = 63  # either side of zero. Without VNNI, two products are added in 16 bits: 2 * 127 * 127 just fits
 _ACTIVATIONS = {  # as oneDNN knows them
@@ -30,7 +35,7 @@ def _is_x86() -> bool:
 
 
 def release_freed_memory() -> None:
-    """Call after dropping weights. transformers loads them in threads, whose freed memory glibc keeps to itself."""
+    """Call after dropping large tensors. glibc keeps freed memory that lies between live blocks, or in threads."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

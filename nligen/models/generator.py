@@ -12,6 +12,7 @@ import torch
 
 from ..devices import batches_by_length, run_halving, side_by_side
 from ..errors import InputError
+from ..kernels import release_freed_memory
 from ..labels import ENTAILMENT, LABELS
 from ..text import words
 from .caae import CAAE, Condition
@@ -162,6 +163,8 @@ class Writer:
         hypotheses = pad([tokens[text] for text in places], self._device)
         with torch.inference_mode(), mixed_precision(self._device, self.precision == "bf16"):
             written = Decoder(self._model, hypotheses, draws, sampling, self._pieces).finish(meanwhile)
+        if self._model.size.backbone != "lstm":
+            release_freed_memory()  # of the batch's caches
         rows = zip(written.tokens.tolist(), written.confidence.tolist(), limits, strict=True)
         return [(ids[:limit], confidence) for ids, confidence, limit in rows]
 
