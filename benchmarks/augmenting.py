@@ -17,7 +17,7 @@ from typing import Any
 
 import torch
 import transformers
-from generating import TransformersWriter, requests_for, sample_hypotheses, write
+from generating import TransformersWriter, plain_sampling, requests_for, sample_hypotheses, write
 from judging import PIPELINE_BATCH, THRESHOLD
 from measuring import CLOCKS, hardware, peak_gigabytes, timed
 
@@ -53,7 +53,7 @@ def time_script(
 ) -> dict[str, float]:
     """The script's seconds with each decoder."""
     clocked, folder = partial(timed, device=device, clock=options.clock), locate_model(options.model)
-    sampling = folder.sampling().model_copy(update={"redraws": 0})  # four draws a slot, and no more
+    sampling = plain_sampling(folder)
     premises, writing = clocked(lambda: write(Generator(folder, device), requests_for(hypotheses), sampling))
     _, judging = clocked(lambda: judge_and_keep(hypotheses, premises, options.judge, device, output))
     seconds = {"script_on_nligen": writing + judging}

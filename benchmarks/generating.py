@@ -5,6 +5,9 @@
 
 Each hypothesis gets 4 premises for each of 3 labels, from a model that is loaded and warmed up. A T5 model is set
 beside transformers' `generate`, and an LSTM beside the machine's rate of matrix products. Prints JSON.
+
+`exact` and `fast` decode every token under all three labels, as the peer does. `rule_out` is the exact model as
+`augment` runs it, dropping the labels that are ruled out. Its premises differ a little from those the peer writes.
 """
 
 import argparse
@@ -17,6 +20,7 @@ from typing import Any
 import torch
 from measuring import CLOCKS, hardware, timed, timed_in_turn
 from torch import Tensor, nn
+from transformers.modeling_outputs import BaseModelOutput
 
 from nligen.devices import pick_device
 from nligen.hub import fetch_checkpoint, quiet_libraries
@@ -40,6 +44,11 @@ def requests_for(hypotheses: Sequence[str]) -> list[Request]:
     return [Request(text, label, sample) for text in hypotheses for label in LABELS for sample in range(SAMPLES)]
 
 
+def plain_sampling(folder: ModelFolder) -> Sampling:
+    """The work that a peer does too: each premise is written once, and under all three labels to its end."""
+    return folder.sampling().model_copy(update={"redraws": 0, "rule_out": 0.0})
+
+
 def write(generator: Generator, requests: Sequence[Request], sampling: Sampling) -> list[str]:
     return [draft.premise for draft in generator.generate(requests, sampling)]
 
@@ -47,7 +56,7 @@ def write(generator: Generator, requests: Sequence[Request], sampling: Sampling)
 class TransformersWriter:
     """The bare backbone under `generate`, made to write given premises while it does the work of guidance.
 
-    It is spared the adapters and the prior, and encodes each hypothesis once.
+    It is spared the adapters and the prior. Like nligen, it encodes a hypothesis once, and keeps that for later rounds.
     """
 
     def __init__(self, folder: ModelFolder, sampling: Sampling, device: torch.device, precision: str) -> None:
@@ -60,21 +69,23 @@ class TransformersWriter:
             self.model: Any = AutoModelForSeq2SeqLM.from_pretrained(checkpoint, dtype=dtype).to(device)
         self.tokenizer, self.sampling, self.device = backbone_tokenizer(size), sampling, device
         self.views = len(LABELS) if sampling.guidance else 1
+        self.encoded: dict[tuple[str, ...], Tensor] = {}
 
     def write(self, hypotheses: Sequence[str], premises: Sequence[str]) -> None:
         size = PEER_BATCH[self.device.type]
         for start in range(0, len(hypotheses), size):
-            texts = hypotheses[start : start + size]
+            texts = tuple(hypotheses[start : start + size])
             inputs = pad([self.tokenizer.encode(text, text) for text in texts], self.device)
             rows = range(start * PREMISES_EACH, (start + len(texts)) * PREMISES_EACH)
             ids = [self.tokenizer.encode(premises[row], hypotheses[row // PREMISES_EACH]) for row in rows]
             targets = pad(ids, self.device).repeat_interleave(self.views, 0)
             mask, copies = inputs != PAD, PREMISES_EACH * self.views
             with torch.inference_mode():
-                encoded = self.model.encoder(input_ids=inputs, attention_mask=mask)
-                encoded.last_hidden_state = encoded.last_hidden_state.repeat_interleave(copies, 0)
+                if texts not in self.encoded:
+                    self.encoded[texts] = self.model.encoder(input_ids=inputs, attention_mask=mask).last_hidden_state
+                states: Any = self.encoded[texts].repeat_interleave(copies, 0)
                 written = self.model.generate(
-                    encoder_outputs=encoded,
+                    encoder_outputs=BaseModelOutput(states),
                     attention_mask=mask.repeat_interleave(copies, 0),
                     max_new_tokens=targets.size(1),
                     logits_processor=[partial(self._guide, targets)],
@@ -89,26 +100,28 @@ class TransformersWriter:
 
 
 def beside_transformers(folder: ModelFolder, hypotheses: list[str], device: torch.device, clock: str) -> dict[str, Any]:
-    sampling = folder.sampling().model_copy(update={"redraws": 0})  # both sides write each premise once
-    requests, premises = requests_for(hypotheses), {}
-    generators = {name: Generator(folder, device, fast=name == "fast") for name in ("fast", "exact")}
-    peer = TransformersWriter(folder, sampling, device, generators["exact"].precision)
+    requests, sampling, premises = requests_for(hypotheses), plain_sampling(folder), {}
+    exact, fast = Generator(folder, device), Generator(folder, device, fast=True)
+    ruling_out = sampling.model_copy(update={"rule_out": folder.sampling().rule_out})
+    sides = {"exact": (exact, sampling), "fast": (fast, sampling), "rule_out": (exact, ruling_out)}
+    peer = TransformersWriter(folder, sampling, device, exact.precision)
     peer.write(hypotheses[:1], ["Yes."] * PREMISES_EACH)
-    for generator in generators.values():
+    for generator in (exact, fast):
         write(generator, requests[:1], sampling)
 
     def run(name: str) -> None:
-        if name in generators:
-            premises[name] = write(generators[name], requests, sampling)
+        if name in sides:
+            generator, settings = sides[name]
+            premises[name] = write(generator, requests, settings)
         else:
             peer.write(hypotheses, premises["exact"])
 
-    runs = {name: partial(run, name) for name in (*generators, "transformers")}
+    runs = {name: partial(run, name) for name in (*sides, "transformers")}
     seconds = {name: taken for name, (_, taken) in timed_in_turn(runs, device, clock, ROUNDS).items()}
     return {
         "premises_a_second": {name: round(len(requests) / taken, 2) for name, taken in seconds.items()},
         "ratios": {f"{name}/transformers": round(seconds["transformers"] / seconds[name], 2) for name in premises},
-        "fast_equal_to_exact": round(sum(map(str.__eq__, *premises.values())) / len(requests), 2),
+        "words_written": {name: len(" ".join(texts).split()) for name, texts in premises.items()},
     }
 
 
@@ -124,8 +137,7 @@ def operations(*parts: nn.Module) -> int:
 
 
 def beside_products(folder: ModelFolder, hypotheses: list[str], device: torch.device, clock: str) -> dict[str, Any]:
-    sampling = folder.sampling().model_copy(update={"redraws": 0})  # so that every written token is counted
-    requests, generator = requests_for(hypotheses), Generator(folder, device)
+    requests, sampling, generator = requests_for(hypotheses), plain_sampling(folder), Generator(folder, device)
     write(generator, requests[:96], sampling)
     run = partial(write, generator, requests, sampling)
     premises, seconds = timed_in_turn({"nligen": run}, device, clock, ROUNDS)["nligen"]

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import torch
 import transformers
-from generating import PREMISES_EACH, requests_for, write
+from generating import PREMISES_EACH, plain_sampling, requests_for, write
 from judging import made_up_pairs, random_judge
 from measuring import hardware, timed
 from scaling import hypotheses as captions
@@ -67,7 +67,7 @@ def open_rate(count: int, scratch: Path, device: torch.device) -> float:
     folder = ModelFolder(scratch, bundled.config.model_copy(update={"architecture": size}))
     short = captions()
     requests = requests_for([f"{next(short)} {next(short)}" for _ in range(count)])  # about 25 tokens each
-    generator, sampling = EvenLengths(folder, device), folder.sampling().model_copy(update={"redraws": 0})
+    generator, sampling = EvenLengths(folder, device), plain_sampling(folder)
     return rate(count * PREMISES_EACH, lambda: write(generator, requests, sampling), device)
 
 
