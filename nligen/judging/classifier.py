@@ -61,7 +61,7 @@ class LeanClassifier(nn.Module):
         table = encoder.get_rel_embedding() if getattr(encoder, "relative_attention", False) else None
         self._span = 0 if table is None else len(table) // 2  # distance 0 is in the middle of the table
         self._bucket_distances = None if table is None else encoder.get_rel_pos
-        self.layers = nn.ModuleList()
+        self.layers: Any = nn.ModuleList()
         while encoder.layer:  # one at a time, so that no more than a layer's weights are held twice
             is_last = len(encoder.layer) == 1
             self.layers.append(Layer(encoder.layer.pop(0), table, device, first_only=is_last))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..devices import batches_by_length, run_halving
+from ..devices import batches_by_length, run_halving, side_by_side
 from ..errors import InputError
 from ..hub import quiet_libraries
-from .classifier import as_classifier
+from .classifier import LeanClassifier, as_classifier
 
 Result = TypeVar("Result")
 Tokens = dict[str, list[int]]  # one row's input_ids, attention_mask and perhaps token_type_ids
@@ -21,6 +22,7 @@ Inputs = dict[str, Tensor]  # the same for a batch, on the host, each (batch, to
 # Padded tokens in a batch. On a CPU small batches are as fast a token, and stay in its cache.
 _BATCH_TOKENS = {"cpu": 512, "mps": 4096, "cuda": 32768}
 _ROWS_TOKENISED = 1024  # at once. A GPU works on their batches while the host tokenises the next rows
+_BATCHES_FOR_LANES = 8  # with fewer, a lane that idles through the last one loses more than the lanes gain
 _DEFAULT_WINDOW = 512
 _MAX_CHARACTERS_A_TOKEN = 64  # longer texts are too long without tokenising them
 
@@ -54,10 +56,17 @@ class Encoder:
             part = order[start : start + _ROWS_TOKENISED]
             encoded = dict(zip(part, self._encode([rows[index] for index in part]), strict=True))
             fitting = [index for index in part if len(encoded[index]["input_ids"]) <= self.window]
-            for batch in batches_by_length([len(encoded[index]["input_ids"]) for index in fitting], self.batch_tokens):
-                indices = [fitting[place] for place in batch]
-                results.update(zip(indices, run_halving(run_batch, [encoded[index] for index in indices]), strict=True))
+            places = batches_by_length([len(encoded[index]["input_ids"]) for index in fitting], self.batch_tokens)
+            batches = [[encoded[fitting[place]] for place in batch] for batch in places]
+            with side_by_side(partial(run_halving, run_batch), batches, self._lanes(len(batches))) as found:
+                for batch, outputs in zip(places, found, strict=True):
+                    results.update(zip((fitting[place] for place in batch), outputs, strict=True))
         return [results.get(index) for index in range(len(rows))]
+
+    def _lanes(self, batches: int) -> int:
+        """Cores that share a batch wait for each other after every operation. Other models may not be thread-safe."""
+        can_split = self.device.type == "cpu" and torch.get_num_threads() % 2 == 0
+        return 2 if can_split and isinstance(self.model, LeanClassifier) and batches >= _BATCHES_FOR_LANES else 1
 
     def _encode(self, rows: Sequence[Sequence[str]]) -> list[Tokens]:
         columns = [[self._as_text(text) for text in column] for column in zip(*rows, strict=True)]

@@ -56,16 +56,18 @@ class FittedInt8Linear(nn.Module):
 
 def int8_twin(classifier: LeanClassifier, run_samples: Callable[[], object]) -> LeanClassifier:
     """A copy with int8 products that shares all else. `run_samples` runs `classifier` on typical inputs."""
-    packed = [module for module in classifier.modules() if isinstance(module, PackedLinear)]
-    samples: dict[nn.Module, list[Tensor]] = {product: [] for product in packed}
+    products = [product for layer in classifier.layers for product in layer.token_products()]
+    samples: dict[nn.Module, list[Tensor]] = {product: [] for product in products}
     with ExitStack() as hooks:
-        for product in packed:
+        for product in products:
             hooks.enter_context(product.register_forward_pre_hook(lambda module, args: samples[module].append(args[0])))
         run_samples()
 
     # deepcopy takes what its memo lists in place of a copy.
+    packed = [module for module in classifier.modules() if isinstance(module, PackedLinear)]
     memo: dict[int, object] = {id(part): part for part in (*classifier.parameters(), *classifier.buffers(), *packed)}
-    for product in packed[:-3]:  # the last three see only one token of each pair
-        memo[id(product)] = FittedInt8Linear(*product.unpack(), torch.cat(samples.pop(product)))
+    for product in products:
+        weight, bias = product.unpack() if isinstance(product, PackedLinear) else product.parameters()
+        memo[id(product)] = FittedInt8Linear(weight.detach(), bias.detach(), torch.cat(samples.pop(product)))
     release_freed_memory()
     return copy.deepcopy(classifier, memo)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..kernels import PackedLinear, has_packed_kernel
+from ..kernels import PackedLinear, packing_helps_many_rows
 
 
 @dataclass(frozen=True)
@@ -138,6 +138,11 @@ class Layer(nn.Module):
         output: Tensor = self.output_norm(states + self.products["narrow"](self._widen(states)))
         return output
 
+    def token_products(self) -> list[nn.Module]:
+        """The products that every token goes through, not just each row's first."""
+        projection = [self.attention.project] if isinstance(self.attention, Attention) else []
+        return projection + ([] if self.first_only else list(self.products.values()))
+
     def _widen(self, states: Tensor) -> Tensor:
         product = self.products["widen"]
         is_fused = isinstance(product, PackedLinear) and type(self.activation).__name__ == "GELUActivation"
@@ -148,7 +153,7 @@ class Layer(nn.Module):
 def _product(linears: list[nn.Linear], device: torch.device) -> nn.Module:
     """One product for linear layers that share their input."""
     weight, bias = (torch.cat([getattr(linear, name) for linear in linears]) for name in ("weight", "bias"))
-    if device.type == "cpu" and has_packed_kernel():
+    if device.type == "cpu" and packing_helps_many_rows():
         return PackedLinear(weight, bias)
     joined = nn.Linear(weight.shape[1], len(weight), device="meta")
     joined.weight, joined.bias = nn.Parameter(weight), nn.Parameter(bias)

@@ -38,6 +38,16 @@ def test_int8_moves_the_scores_but_no_verdict(exact, fast, minilm):
     torch.testing.assert_close(torch.tensor(minilm.score(PAIRS[:2])), exact[:2], atol=1e-5, rtol=0)
 
 
+def test_the_twin_is_fitted_alike_from_packed_and_plain_products(monkeypatch):
+    def twin_scores(packed):
+        monkeypatch.setattr("nligen.judging.layers.packing_helps_many_rows", lambda: packed)
+        judge = FastJudge(Judge.load("minilm", torch.device("cpu")))
+        assert sum(isinstance(part, FittedInt8Linear) for part in judge._twin.modules()) == 4 * 5  # not the last layer
+        return torch.tensor(judge.score(PAIRS))
+
+    torch.testing.assert_close(twin_scores(packed=True), twin_scores(packed=False), atol=0.15, rtol=0)
+
+
 def test_a_pair_near_a_threshold_is_scored_exactly(exact, fast):
     rough = torch.tensor(fast.score(PAIRS))
     row, label = divmod(int((rough - exact).abs().argmax()), 3)

@@ -1,5 +1,7 @@
 import logging
 import shutil
+import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ from nligen.judging.classifier import as_classifier
 from nligen.judging.encoder import Encoder
 from nligen.judging.judge import PROBE, Judge, judge_identity
 from nligen.judging.mutual import score_both_ways
+from nligen.kernels import has_packed_kernel
 from nligen.labels import CONTRADICTION, ENTAILMENT, LABELS, NEUTRAL
 
 CPU = torch.device("cpu")
@@ -223,8 +226,7 @@ def padded_batch(tokens):
 @pytest.mark.parametrize(("kind", "changes"), [*ARCHITECTURES, ("distilbert", {}), ("bert", {"is_decoder": True})])
 @torch.no_grad()
 def test_the_logits_are_those_of_transformers(kind, changes, packed, monkeypatch):
-    if not packed:
-        monkeypatch.setattr("nligen.judging.layers.has_packed_kernel", lambda: False)
+    monkeypatch.setattr("nligen.judging.layers.packing_helps_many_rows", lambda: packed and has_packed_kernel())
     model = random_model(kind, changes)
     batches = [padded_batch(tokens) for tokens in (5, 16, 17, 80, 9)]  # DeBERTa's distances share buckets from 16 on
     if kind == "bert":
@@ -253,7 +255,7 @@ def test_a_batch_never_waits_for_the_device(kind, changes):
 
 @torch.no_grad()
 def test_deberta_runs_in_bf16(monkeypatch):
-    monkeypatch.setattr("nligen.judging.layers.has_packed_kernel", lambda: False)  # as on a GPU
+    monkeypatch.setattr("nligen.judging.layers.packing_helps_many_rows", lambda: False)  # as on a GPU
     classifier, batch = as_classifier(random_model(*ARCHITECTURES[4]), CPU), padded_batch(10)
     with torch.autocast("cpu", torch.bfloat16):
         logits = classifier(**batch)
@@ -272,8 +274,23 @@ def test_later_rows_are_tokenised_after_the_first_batches_are_under_way(save_jud
     assert events == ["tokenise", "batch"] * 2
 
 
+@pytest.mark.parametrize(("threads", "lanes"), [(1, False), (2, True), (3, False)])
+def test_batches_run_side_by_side_where_the_threads_divide(save_judge, threads, lanes, request):
+    judge, pairs = Judge.load(save_judge(), CPU), [(f"{first} {second}", second) for first, second in PAIRS] + PAIRS
+    expected, seen = judge.score(pairs), set()
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(threads)
+    judge.encoder.batch_tokens = 1
+    with watch_batches(judge, lambda _: seen.add((threading.current_thread(), torch.get_num_threads()))):
+        assert_same_scores(judge.score(pairs), expected)
+    assert {(thread is not threading.current_thread(), share) for thread, share in seen} == {
+        (lanes, 1 if lanes else threads)
+    }
+    assert torch.get_num_threads() == threads
+
+
 def test_bf16_is_kept_only_where_it_agrees_with_fp32(save_judge, monkeypatch):
-    monkeypatch.setattr("nligen.judging.layers.has_packed_kernel", lambda: False)  # as on a GPU
+    monkeypatch.setattr("nligen.judging.layers.packing_helps_many_rows", lambda: False)  # as on a GPU
 
     def drown_in_rounding(weights):  # the same softmax in fp32, but bf16 has 8 bits for the sum
         weights["classifier.out_proj.bias"].add_(10_000)
