@@ -16,10 +16,10 @@ Result = TypeVar("Result")
 def pick_device(name: str = "auto", threads: int | None = None) -> torch.device:
     """Resolve `--device`, and apply `--threads` to this process."""
     torch.set_flush_denormal(True)  # tiny gradients and probabilities are otherwise very slow on x86
-    if threads is not None:
-        if threads < 1:
-            raise InputError("--threads must be at least 1.")
-        torch.set_num_threads(threads)
+    if threads is not None and threads < 1:
+        raise InputError("--threads must be at least 1.")
+    # Even an unchanged number stops MKL from choosing its own. Left to `side_by_side`, that would happen mid-job.
+    torch.set_num_threads(threads or torch.get_num_threads())
     available = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     if available:
         available.insert(0, "cuda")

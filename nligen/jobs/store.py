@@ -60,6 +60,7 @@ class ShardStore:
     def run(self, index: int, work: Work, worker: Worker) -> None:
         """Work one shard and commit it. Every executor calls this."""
         tally = Tally()
+        worker.begin_shard()
         result = work(self.rows(index), worker, tally)
         tally.devices, tally.precision = worker.devices_used, sorted(worker.precision_used)
         _write(self._path(index, "result"), result.replace_schema_metadata({_TALLY_KEY: tally.model_dump_json()}))

@@ -54,6 +54,11 @@ class Worker:
         """Rows handed to a judge at once: few on a CPU, so that progress shows, and several batches for a GPU."""
         return 192 if self.device.type == "cpu" else 16384
 
+    def begin_shard(self) -> None:
+        """Leave nothing of earlier shards that could change this one's result."""
+        for generator in self._generators.values():
+            generator.forget()
+
     def generator(self, model: ModelRef) -> "Generator":
         if model not in self._generators:
             from ..models.folder import locate_model

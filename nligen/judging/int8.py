@@ -55,7 +55,10 @@ class FittedInt8Linear(nn.Module):
 
 
 def int8_twin(classifier: LeanClassifier, run_samples: Callable[[], object]) -> LeanClassifier:
-    """A copy with int8 products that shares all else. `run_samples` runs `classifier` on typical inputs."""
+    """A copy with int8 products that shares all else.
+
+    `run_samples` runs `classifier` on typical inputs, one batch at a time: their order shows in the rounding.
+    """
     products = [product for layer in classifier.layers for product in layer.token_products()]
     samples: dict[nn.Module, list[Tensor]] = {product: [] for product in products}
     with ExitStack() as hooks:

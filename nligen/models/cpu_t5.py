@@ -1,4 +1,4 @@
-"""Stand-ins for a T5's frozen parts that write the same premises faster on a CPU."""
+"""Stand-ins for a T5's frozen parts that write faster on a CPU."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..kernels import Int8Linear, PackedLinear, has_int8_kernel, has_packed_kernel, release_freed_memory
+from .backbone import Backbone
 from .layers import PAD, pad
 from .t5 import T5Backbone, length
 
@@ -14,7 +15,7 @@ _SENTENCES_KEPT = 256  # twice a shard of the default size: about 20 MB with fla
 
 
 def tune_t5(backbone: T5Backbone, fast: bool) -> None:
-    """`fast` rounds the frozen layers to int8, and so does change premises."""
+    """`fast` rounds every frozen layer to int8, which changes many premises."""
     backbone.run_encoder = _RecentlyRead(backbone.run_encoder)
     if not has_packed_kernel():
         return
@@ -25,11 +26,16 @@ def tune_t5(backbone: T5Backbone, fast: bool) -> None:
         dense = getattr(layer, "DenseReluDense", None)
         if dense is not None and hasattr(dense, "wi_0") and getattr(dense.act, "approximate", None) == "tanh":
             layer.DenseReluDense = _LeanFeedForward(dense)
-    # The output layer only draws up the shortlist, which is then scored exactly.
+    # The output layer only draws up the shortlist, which is then scored exactly. Rounding can swap its last tokens.
     backbone.output_layer = (Int8Linear if has_int8_kernel() else PackedLinear)(backbone.frozen.lm_head.weight)
     for weight in backbone.frozen.parameters():
         weight.data = weight.data.clone()  # lets go of the checkpoint, which is mapped into memory as a whole
     release_freed_memory()
+
+
+def forget_sentences(backbone: Backbone) -> None:
+    if isinstance(backbone, T5Backbone) and isinstance(backbone.run_encoder, _RecentlyRead):
+        backbone.run_encoder.states.clear()
 
 
 def swap_frozen_layers(backbone: T5Backbone, make: Callable[[Tensor], nn.Module]) -> None:
@@ -75,13 +81,13 @@ class _RecentlyRead:
 
     def __init__(self, run_encoder: Callable[[Tensor], Tensor]) -> None:
         self._run_encoder = run_encoder
-        self._states: dict[tuple[int, ...], Tensor] = {}  # oldest first
+        self.states: dict[tuple[int, ...], Tensor] = {}  # oldest first
 
     def __call__(self, tokens: Tensor) -> Tensor:
         sentences = [tuple(token for token in row if token != PAD) for row in tokens.tolist()]
-        if new := [sentence for sentence in sentences if sentence not in self._states]:
+        if new := [sentence for sentence in sentences if sentence not in self.states]:
             for sentence, states in zip(new, self._run_encoder(pad(new, tokens.device)), strict=True):
-                self._states[sentence] = states[: len(sentence)].clone()
-        padded = nn.utils.rnn.pad_sequence([self._states[sentence] for sentence in sentences], batch_first=True)
-        self._states = dict(list(self._states.items())[-_SENTENCES_KEPT:])
+                self.states[sentence] = states[: len(sentence)].clone()
+        padded = nn.utils.rnn.pad_sequence([self.states[sentence] for sentence in sentences], batch_first=True)
+        self.states = dict(list(self.states.items())[-_SENTENCES_KEPT:])
         return padded

@@ -17,6 +17,7 @@ from ..labels import ENTAILMENT, LABELS
 from ..text import words
 from .caae import CAAE, Condition
 from .config import Sampling
+from .cpu_t5 import forget_sentences
 from .decoding import Decoder, Draws, Pieces
 from .folder import ModelFolder
 from .layers import END, pad
@@ -75,6 +76,10 @@ class Writer:
             and len(ids := self._tokenizer.encode(hypothesis, hypothesis)) <= limit
             and self._tokenizer.unknown not in ids
         )
+
+    def forget(self) -> None:
+        """Drop the hypotheses' kept encodings, whose last digits depend on the batches that they were made in."""
+        forget_sentences(self._model.backbone)
 
     def generate(
         self, requests: Sequence[Request], sampling: Sampling, report: Callable[[int], None] = lambda done: None

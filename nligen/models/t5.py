@@ -89,7 +89,8 @@ class T5Backbone(Backbone):
         self.heads: int = config.num_heads
         self.vocabulary = config.vocab_size
         self.output_layer: nn.Module = self.frozen.lm_head  # may be swapped for a faster one; lm_head keeps the rows
-        self.run_encoder: Callable[[Tensor], Tensor] = self._run_encoder  # likewise
+        # Likewise. A bound method here would make a cycle, and keep the weights in memory after their last use.
+        self.run_encoder: Callable[[Tensor], Tensor] = partial(_run_encoder, self.frozen.encoder)
         self.depth: int = config.num_decoder_layers
         stream, inner = config.d_model, config.num_heads * config.d_kv
         self.adapters = nn.ModuleDict()
@@ -167,11 +168,6 @@ class T5Backbone(Backbone):
         best = (logits[:, 0] + query.forbidden[tokens]).topk(query.wanted).indices  # the output layer may have rounded
         return Shortlist(tokens.gather(1, best), logits.log_softmax(-1).take_along_dim(best[:, None], 2))
 
-    @torch.no_grad()
-    def _run_encoder(self, tokens: Tensor) -> Tensor:
-        states: Tensor = self.frozen.encoder(input_ids=tokens, attention_mask=tokens != PAD).last_hidden_state
-        return states
-
     def _decode(self, tokens: Tensor, gates: Tensor, attend_own: AttendOwn, attend_across: AttendAcross) -> Tensor:
         """T5's layers, from tokens of any shape to the stream after the last."""
         decoder = self.frozen.decoder
@@ -234,6 +230,12 @@ class _Layout:
     def spread(self, packed: Tensor) -> Tensor:
         flat = packed if self._places is None else packed.index_select(0, self._sources)
         return flat.view(*self._shape, -1)
+
+
+@torch.no_grad()
+def _run_encoder(encoder: nn.Module, tokens: Tensor) -> Tensor:
+    states: Tensor = encoder(input_ids=tokens, attention_mask=tokens != PAD).last_hidden_state
+    return states
 
 
 def _lengthened(cache: Tensor, tokens: int, reserve: int) -> Tensor:

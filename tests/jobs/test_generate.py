@@ -9,8 +9,11 @@ import torch
 
 from nligen.judging.checks import duplicate_key, is_copy
 from nligen.labels import LABELS
-from nligen.models import generator
+from nligen.models import generator, t5
+from nligen.models.caae import CAAE
+from nligen.models.config import Architecture, Decoding, ModelConfig
 from nligen.models.folder import locate_model
+from nligen.models.weights import backbone_tokenizer, save_model
 
 
 def test_every_row_says_where_it_came_from(files, cli):
@@ -155,3 +158,17 @@ def test_both_sides_of_a_held_out_file_count_whatever_column_the_input_uses(file
     files.jsonl([("A dog runs.", "A cat sits.")], "held.jsonl")
     assert cli("generate", "in.jsonl", "--column", column, "--exclude", "held.jsonl", "-o", "out.jsonl").code == 0
     assert {row["hypothesis"] for row in files.read("out.jsonl")} == {"A boy swims."}
+
+
+def test_a_shard_reuses_no_encoding_of_an_earlier_one(files, cli, tiny_t5, monkeypatch):
+    """A resumed job would not have them, and would round differently."""
+    size = Architecture(backbone=str(tiny_t5), width=16, adapter_rank=4)
+    Path("model").mkdir()
+    config = ModelConfig(name="tiny", licence="MIT", architecture=size, decoding=Decoding())
+    save_model(Path("model"), config, CAAE(size), backbone_tokenizer(size))
+    encoded, run_encoder = [], t5._run_encoder
+    monkeypatch.setattr(t5, "_run_encoder", lambda model, ids: encoded.append(ids.tolist()) or run_encoder(model, ids))
+    files.lines(["the cat is 東.", "the cat is 西."])  # the model reads one stand-in for both
+    assert cli("generate", "in.txt", "--model", "model", "--shard-size", 1, "-o", "out.jsonl").code == 0
+    first, second = encoded
+    assert first == second

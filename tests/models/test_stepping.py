@@ -1,6 +1,7 @@
 """Writing token by token, against the one pass that training uses and against itself on other paths."""
 
 import copy
+import weakref
 
 import pytest
 import torch
@@ -130,6 +131,15 @@ def test_a_sentence_is_encoded_once_however_many_batches_ask_for_it(model, batch
     found = model.backbone.read(batch.hypotheses)
     assert rows_encoded == [1, 2]
     assert_close(found.states[found.mask], expected.states[expected.mask], atol=1e-5, rtol=1e-5)
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_a_dropped_t5_is_freed_without_waiting_for_the_collector(build, batch, fast):
+    model = prepare_to_write(build("t5"), CPU, fast)
+    premises(decoder_for(model, batch))
+    backbone = weakref.ref(model.backbone)
+    del model
+    assert backbone() is None
 
 
 def test_packed_layers_write_what_plain_ones_write(model, batch):
