@@ -4,8 +4,9 @@
 
 The script writes 4 premises for each slot, judges them all with transformers' `pipeline`, and keeps the first that
 passes and is not a copy. It is timed with two decoders: nligen's own, and transformers' `generate`. That cannot run the
-adapters, so it is made to write the same premises on the bare backbone. Each time includes loading the models.
-`augment` runs with its defaults, so it pays for its later attempts and for replacing shortcuts. Prints JSON.
+adapters, so it is made to write the same premises on the bare backbone. Both decode every token under all
+three labels. `augment` runs with its defaults, so it pays for its later attempts and for replacing shortcuts. Each time
+includes loading the models. Prints JSON.
 """
 
 import argparse

@@ -20,7 +20,6 @@ from typing import Any
 import torch
 from measuring import CLOCKS, hardware, timed, timed_in_turn
 from torch import Tensor, nn
-from transformers.modeling_outputs import BaseModelOutput
 
 from nligen.devices import pick_device
 from nligen.hub import fetch_checkpoint, quiet_libraries
@@ -50,13 +49,14 @@ def plain_sampling(folder: ModelFolder) -> Sampling:
 
 
 def write(generator: Generator, requests: Sequence[Request], sampling: Sampling) -> list[str]:
+    generator.forget()  # or a later round would be spared the encoding
     return [draft.premise for draft in generator.generate(requests, sampling)]
 
 
 class TransformersWriter:
     """The bare backbone under `generate`, made to write given premises while it does the work of guidance.
 
-    It is spared the adapters and the prior. Like nligen, it encodes a hypothesis once, and keeps that for later rounds.
+    It is spared the adapters and the prior, and encodes each hypothesis once.
     """
 
     def __init__(self, folder: ModelFolder, sampling: Sampling, device: torch.device, precision: str) -> None:
@@ -69,23 +69,21 @@ class TransformersWriter:
             self.model: Any = AutoModelForSeq2SeqLM.from_pretrained(checkpoint, dtype=dtype).to(device)
         self.tokenizer, self.sampling, self.device = backbone_tokenizer(size), sampling, device
         self.views = len(LABELS) if sampling.guidance else 1
-        self.encoded: dict[tuple[str, ...], Tensor] = {}
 
     def write(self, hypotheses: Sequence[str], premises: Sequence[str]) -> None:
         size = PEER_BATCH[self.device.type]
         for start in range(0, len(hypotheses), size):
-            texts = tuple(hypotheses[start : start + size])
+            texts = hypotheses[start : start + size]
             inputs = pad([self.tokenizer.encode(text, text) for text in texts], self.device)
             rows = range(start * PREMISES_EACH, (start + len(texts)) * PREMISES_EACH)
             ids = [self.tokenizer.encode(premises[row], hypotheses[row // PREMISES_EACH]) for row in rows]
             targets = pad(ids, self.device).repeat_interleave(self.views, 0)
             mask, copies = inputs != PAD, PREMISES_EACH * self.views
             with torch.inference_mode():
-                if texts not in self.encoded:
-                    self.encoded[texts] = self.model.encoder(input_ids=inputs, attention_mask=mask).last_hidden_state
-                states: Any = self.encoded[texts].repeat_interleave(copies, 0)
+                encoded = self.model.encoder(input_ids=inputs, attention_mask=mask)
+                encoded.last_hidden_state = encoded.last_hidden_state.repeat_interleave(copies, 0)
                 written = self.model.generate(
-                    encoder_outputs=BaseModelOutput(states),
+                    encoder_outputs=encoded,
                     attention_mask=mask.repeat_interleave(copies, 0),
                     max_new_tokens=targets.size(1),
                     logits_processor=[partial(self._guide, targets)],
