@@ -3,6 +3,6 @@
 model: caae-open
 judge: minilm
 min_prob: 0.9
-max_attempts: 2
+max_attempts: 3
 shard_size: 500
 fast: true
