@@ -47,8 +47,12 @@ def run_shards(
     done = total - sum(sizes[index] for index in missing)
 
     def run_here() -> Generator[int, None, None]:
+        def report(share: float, detail: str) -> None:
+            # A shard counts in full only once it is on disk, so that a caller who stops then loses nothing.
+            on_progress(Progress(stage, done + min(share, 0.99) * sizes[index], total, detail))
+
         worker = Worker(execution.device, execution.threads)
-        worker.report = lambda share, detail: on_progress(Progress(stage, done + share * sizes[index], total, detail))
+        worker.report = report
         for index in missing:
             store.run(index, work, worker)
             yield index
