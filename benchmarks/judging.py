@@ -23,6 +23,7 @@ import transformers
 from measuring import CLOCKS, hardware, timed, timed_in_turn
 
 from nligen.devices import pick_device, uses_bf16
+from nligen.errors import NligenError
 from nligen.hub import quiet_libraries
 from nligen.io.source import open_source
 from nligen.jobs.settings import FilterSettings
@@ -159,7 +160,10 @@ def main() -> None:
     parser.add_argument("--clock", choices=CLOCKS, default="wall")
     options = parser.parse_args()
     device = pick_device(options.device, options.threads)
-    pairs = sample_pairs(options.source, options.pairs) if options.source else made_up_pairs(options.pairs)
+    try:
+        pairs = sample_pairs(options.source, options.pairs) if options.source else made_up_pairs(options.pairs)
+    except NligenError as error:
+        parser.error(str(error))
     with tempfile.TemporaryDirectory() as scratch:
         if options.judge == "random":
             folder, judge = Path(scratch), random_judge(Path(scratch), device)

@@ -56,7 +56,7 @@ Allow = Annotated[
 
 # Running
 Fast = Annotated[
-    bool | None, Option("--fast", help="Run the models in int8 on an x86 CPU. The judge's close calls stay exact.")
+    bool | None, Option("--fast", help="Run the models in int8 on an x86 CPU. A judge's close calls stay exact.")
 ]
 Device = Annotated[str, Option("--device", help="auto, cpu, mps, cuda or cuda:N.")]
 Threads = Annotated[int | None, Option("--threads", help="CPU threads for the models.")]
